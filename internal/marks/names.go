@@ -130,3 +130,6 @@ func (n Names) choose(members []namedMember) (*spelling, error) {
 	}
 	return chosen, nil
 }
+
+// ResultName is the result mark's name in an entry that asks for no other spelling.
+func (n Names) ResultName() string { return n.usual()[resultMark] }

@@ -1,0 +1,112 @@
+package claim
+
+import (
+	"time"
+
+	"github.com/hashclaim/hashclaim/internal/marks"
+	"github.com/hashclaim/hashclaim/internal/store"
+	"github.com/hashclaim/hashclaim/model"
+)
+
+// stored is what the writer believes a held field to hold. Every write is checked against that,
+// and one that finds something else comes back with it.
+type stored struct {
+	base     *marks.Doc // the entry that our marks are on
+	markedAt int64      // the time in them
+	found    bool       // base is the value itself, as Redis last showed it
+
+	changed    bool // a producer has written to it
+	superseded bool // and it is now missing, invalid or done
+}
+
+func (s *stored) value() store.Value {
+	if s.found {
+		return store.Present(s.base.Text())
+	}
+	return store.Present(s.base.Claimed(s.markedAt))
+}
+
+// observe takes in a value that was not the expected one.
+func (t *task) observe(value store.Value) {
+	v := t.lease.lane.rules.Read(&store.Entry{Field: t.field, Value: value})
+	if v.State != model.Pending {
+		t.changed, t.superseded = true, true
+		return
+	}
+	t.base, t.found = &v.Doc, true
+	t.changed = t.changed || !v.Doc.Locked() || v.Doc.Bare() != t.doc.Bare()
+}
+
+// largeEntry is the size from which marks are refreshed at every second renewal only, since that
+// rewrites the whole entry, into the AOF too.
+const largeEntry = 64 << 10
+
+// refreshChange puts a new time in the marks, for other programs that go by them. It leaves a
+// producer's new value alone. With restore it also writes the record again.
+func (t *task) refreshChange(now int64, restore bool) (c store.Change, needed bool) {
+	l, tick := t.lease.lane, t.base.Tick()
+	fresh := now/tick <= t.markedAt/tick ||
+		len(t.base.Text()) >= largeEntry && now-t.markedAt < l.config.Lease.Milliseconds()/2
+	switch {
+	case t.finished.Load():
+		return c, false
+	case t.changed && restore:
+		t.lose() // Neither record nor marks are left to show that it is ours.
+		return c, false
+	case t.changed || fresh && !restore:
+		return c, false
+	}
+	c = store.Change{
+		Field: t.field, Lease: t.lease.id, Marked: true, KeepRecord: !restore,
+		Action: store.Swap, Expected: t.value(), Value: t.base.Claimed(now),
+	}
+	if restore {
+		history := t.history
+		history.Attempts, history.Digest = history.Attempts+1, t.digest
+		c.Record = new(l.hash.ClaimRecord(t.lease.id, history, t.lease.alone))
+	}
+	return c, true
+}
+
+// finalChange writes the task's outcome. The event is the one to send if it is accepted.
+func (t *task) finalChange() (store.Change, EventKind) {
+	l, o := t.lease.lane, &t.outcome
+	c := store.Change{Field: t.field, Lease: t.lease.id}
+	keeps := l.config.OnChange == OnChangeKeep && o.kind == succeeded && o.replacement == nil
+	if t.superseded || t.changed && !keeps {
+		return t.dropOutcome(c)
+	}
+
+	c.Action, c.Expected, c.Marked = store.Swap, t.value(), !t.changed
+	switch {
+	case o.kind != succeeded:
+		var kind EventKind
+		c.Value = t.base.Unlocked()
+		if c.Record, kind = l.recordAfter(t); kind == EventRetry {
+			c.Delay = time.Duration(c.Record.Wait) * time.Millisecond
+		}
+		c.Due = kind != EventFailed
+		return c, kind
+	case l.config.OnDone == OnDoneDelete:
+		c.Action = store.Delete
+	case o.replacement != nil:
+		c.Value = o.replacement.Finished(t.markedAt, o.result)
+	default:
+		c.Value = t.base.Finished(t.markedAt, o.result)
+	}
+	return c, EventDone
+}
+
+// dropOutcome lets go of an entry that a producer has changed, and has it looked at next.
+func (t *task) dropOutcome(c store.Change) (store.Change, EventKind) {
+	c.Action, c.Due = store.Ignore, true
+	kind, reruns := EventDropped, t.history.Reruns+1
+	if t.outcome.kind == released {
+		kind, reruns = EventReleased, t.history.Reruns
+	}
+	if !t.superseded {
+		// The producer may have copied our marks, which must not pass for another program's.
+		c.Record = &store.Record{State: store.RecordPending, Mark: t.markedAt, History: store.History{Reruns: reruns}}
+	}
+	return c, kind
+}

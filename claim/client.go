@@ -1,0 +1,83 @@
+package claim
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/hashclaim/hashclaim/internal/rules"
+	"github.com/hashclaim/hashclaim/internal/store"
+)
+
+// ClientConfig sets up a [Client]. Its zero value suits replicas that have no prefix.
+type ClientConfig struct {
+	// Prefix is the replicas' [Config.Prefix].
+	Prefix string
+
+	// Members are used for a hash from which nothing has been claimed yet. After that, the stored ones are.
+	Members []string
+
+	// Lease and MaxSize decide which of another program's marks are live, and which entries are
+	// too large. They default to those of the replica that last claimed from the hash.
+	Lease   time.Duration
+	MaxSize int
+}
+
+// Client does what the operating commands do. It is safe for concurrent use.
+type Client struct {
+	rdb    redis.UniversalClient
+	config ClientConfig
+}
+
+// NewClient checks the configuration; its error is then a [*ConfigError]. It does not touch Redis.
+func NewClient(rdb redis.UniversalClient, config ClientConfig) (*Client, error) {
+	if rdb == nil {
+		return nil, errors.New("claim.NewClient needs a Redis client")
+	}
+	_, err := newRules(config.Members, cmp.Or(config.Lease, defaultLease), cmp.Or(config.MaxSize, defaultMaxSize))
+	if err = cmp.Or(err, checkField("Prefix", store.CheckPrefix(config.Prefix))); err != nil {
+		return nil, err
+	}
+	config.Members = slices.Clone(config.Members)
+	return &Client{rdb: rdb, config: config}, nil
+}
+
+// opened is a hash, with the settings that its replicas use.
+type opened struct {
+	*store.Hash
+	rules  rules.Rules
+	paused bool
+}
+
+func (c *Client) open(ctx context.Context, hash string) (opened, error) {
+	options := store.Options{Prefix: c.config.Prefix}
+	stored, err := store.Open(c.rdb, hash, options).Describe(ctx, false)
+	if err != nil {
+		return opened{}, err
+	}
+	members := c.config.Members
+	if stored.Marks != "" {
+		members = strings.FieldsFunc(stored.Members, func(r rune) bool { return r == ',' })
+	}
+	options.MaxSize = cmp.Or(c.config.MaxSize, stored.MaxSize, defaultMaxSize)
+	limits, err := newRules(members, cmp.Or(c.config.Lease, stored.Lease, defaultLease), options.MaxSize)
+	if err != nil {
+		return opened{}, fmt.Errorf("hash %q: its stored settings are damaged (%s); `hashclaim reset` drops them", hash, err.Error())
+	}
+	return opened{store.Open(c.rdb, hash, options), limits, stored.Paused}, nil
+}
+
+// ResetOptions are the choices for [Client.Reset].
+type ResetOptions struct{}
+
+// Reset drops our keys for a hash: attempts, errors, back-offs, and the marks and members in use.
+// The entries and a pause stay. It fails while any lease on the hash is live.
+func (c *Client) Reset(ctx context.Context, hash string, _ ResetOptions) error {
+	return store.Open(c.rdb, hash, store.Options{Prefix: c.config.Prefix}).Reset(ctx)
+}

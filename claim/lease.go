@@ -1,0 +1,100 @@
+package claim
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/hashclaim/hashclaim/internal/store"
+	"github.com/hashclaim/hashclaim/internal/work"
+)
+
+// lane is a run's leases on one hash, and the outcomes on their way to it. Its renewer and its
+// writer run only while they have work, so an idle hash costs no goroutine.
+type lane struct {
+	*run
+	hash *store.Hash
+
+	mu       sync.Mutex
+	leases   map[string]*lease
+	writes   []write
+	renewing bool
+	writing  bool
+}
+
+// lease is the entries of one claim call.
+type lease struct {
+	lane  *lane
+	id    string
+	fence int64
+	alone bool
+	tasks []task
+
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	expiry *time.Timer
+
+	confirmed time.Time // when the last call that confirmed it was sent; under the lane's lock
+	unsettled int       // the writer's
+}
+
+// safeFor is how long handlers may run after a call that confirmed their lease was sent. The tenth
+// that is left is their time to stop, and room for clocks that run at different rates.
+func (l *lane) safeFor() time.Duration { return l.config.Lease - l.config.Lease/10 }
+
+func (l *lane) open(batch work.Batch) *lease {
+	ls := &lease{
+		lane: l, id: batch.Lease, fence: batch.Fence, alone: batch.Alone,
+		tasks: make([]task, len(batch.Claims)), confirmed: batch.Sent, unsettled: len(batch.Claims),
+	}
+	ls.ctx, ls.cancel = context.WithCancelCause(l.handling)
+	for i := range batch.Claims {
+		ls.tasks[i].init(ls, &batch.Claims[i], batch.ClaimedAt)
+	}
+	left := time.Until(batch.Sent.Add(l.safeFor()))
+	if left <= 0 {
+		ls.cancel(ErrLeaseLost) // The reply came too late for any handler to start.
+	}
+	ls.expiry = time.AfterFunc(left, func() {
+		ls.cancel(ErrLeaseLost)
+		l.log.Warn("a lease could not be renewed in time, so its handlers are cancelled", "hash", l.hash.Name, "lease", ls.id)
+	})
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.leases[ls.id] = ls
+	if !l.renewing {
+		l.renewing = true
+		l.background.Go(l.keepRenewing)
+	}
+	return ls
+}
+
+// confirm puts off the lease's expiry, given a successful renewal that was sent at this time.
+func (ls *lease) confirm(sent time.Time) {
+	l := ls.lane
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.leases[ls.id] == ls && sent.After(ls.confirmed) {
+		ls.confirmed = sent
+		ls.expiry.Reset(time.Until(sent.Add(l.safeFor())))
+	}
+}
+
+// settle notes that one of the lease's entries is held no longer, and ends the lease with the last.
+func (ls *lease) settle() {
+	if ls.unsettled--; ls.unsettled > 0 {
+		return
+	}
+	ls.lane.mu.Lock()
+	delete(ls.lane.leases, ls.id)
+	ls.lane.mu.Unlock()
+	ls.expiry.Stop()
+	ls.cancel(nil)
+}
+
+func (l *lane) holds(lease string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.leases[lease] != nil
+}

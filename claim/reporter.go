@@ -1,0 +1,171 @@
+package claim
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/hashclaim/hashclaim/internal/rules"
+	"github.com/hashclaim/hashclaim/internal/store"
+)
+
+const (
+	// errorLogGap is the least time between two lines about one hash's Redis errors.
+	errorLogGap = 10 * time.Second
+	// mostInvalidLogged is how many of a hash's invalid entries a run names.
+	mostInvalidLogged = 10
+	// rerunsBeforeWarning is how many outcomes of one entry are dropped in a row before the log warns.
+	rerunsBeforeWarning = 3
+)
+
+// reporter tells the log and the event hook what a run does, and keeps count.
+type reporter struct {
+	log      *slog.Logger
+	hook     func(Event)
+	onClosed func()
+
+	mu      sync.Mutex
+	counts  map[EventKind]int
+	faults  map[string]fault
+	invalid map[string]map[string]bool
+	closed  error
+}
+
+// fault is the last Redis error that was logged for a hash.
+type fault struct {
+	at      time.Time
+	lasting bool
+	over    bool
+}
+
+func newReporter(config Config, onClosed func()) *reporter {
+	return &reporter{
+		log: config.Logger, hook: config.OnEvent, onClosed: onClosed,
+		counts: map[EventKind]int{}, faults: map[string]fault{}, invalid: map[string]map[string]bool{},
+	}
+}
+
+func (r *reporter) report(e Event) {
+	if e.Kind != EventStarted {
+		r.mu.Lock()
+		r.counts[e.Kind]++
+		r.mu.Unlock()
+	}
+	if r.hook != nil {
+		r.hook(e)
+	}
+}
+
+func (r *reporter) addCounts(s *Summary) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s.Done, s.Retried, s.Failed = r.counts[EventDone], r.counts[EventRetry], r.counts[EventFailed]
+	s.Dropped, s.Lost = r.counts[EventDropped], r.counts[EventLost]
+}
+
+func (r *reporter) logOutcome(e Event, change *store.Change) {
+	if e.Kind == EventDone && !r.log.Enabled(context.Background(), slog.LevelDebug) {
+		return
+	}
+	log := r.log.With("hash", e.Hash, "field", e.Field, "attempt", e.Attempt)
+	switch {
+	case e.Kind == EventDone:
+		log.Debug("done", "took", e.Duration)
+	case e.Kind == EventRetry:
+		log.Warn("the entry will be retried", "in", change.Delay, "error", change.Record.Error)
+	case e.Kind == EventFailed:
+		log.Error("the entry has failed", "error", change.Record.Error)
+	case e.Kind == EventReleased:
+		log.Debug("gave the entry back")
+	case e.Kind == EventLost && e.Err != nil:
+		log.Error("the outcome could not be delivered; the entry runs again when its lease ends", "error", e.Err)
+	case e.Kind == EventLost:
+		log.Warn("the result was refused: the lease was lost, and the entry is another's now", "fence", e.Fence)
+	case change.Record == nil:
+		log.Info("the outcome was dropped: a producer deleted the entry, finished it or made it invalid")
+	case change.Record.Reruns >= rerunsBeforeWarning:
+		log.Warn("a producer keeps changing the entry while it is processed; --on-change keep would store the result anyway",
+			"reruns", change.Record.Reruns)
+	default:
+		log.Info("the outcome was dropped: a producer changed the entry, so the new value is processed")
+	}
+}
+
+// SawInvalid implements work.Observer.
+func (r *reporter) SawInvalid(hash string, v rules.Verdict) {
+	r.mu.Lock()
+	if r.invalid[hash] == nil {
+		r.invalid[hash] = map[string]bool{}
+	}
+	named := r.invalid[hash]
+	news := len(named) < mostInvalidLogged && !named[v.Entry.Field]
+	if news {
+		named[v.Entry.Field] = true
+	}
+	last := len(named) == mostInvalidLogged
+	r.mu.Unlock()
+
+	if news {
+		r.log.Warn("the entry is invalid, and is left alone", "hash", hash, "field", v.Entry.Field, "reason", v.History.Error)
+	}
+	if news && last {
+		r.log.Warn("further invalid entries are not logged; `hashclaim ls --state invalid` lists them all", "hash", hash)
+	}
+}
+
+// FailedEntry implements work.Observer.
+func (r *reporter) FailedEntry(hash string, v rules.Verdict) {
+	e := Event{Kind: EventFailed, Hash: hash, Field: v.Entry.Field, Attempt: v.History.Attempts, Err: errors.New(v.History.Error)}
+	r.logOutcome(e, &store.Change{Record: &store.Record{History: v.History}})
+	r.report(e)
+}
+
+// CallFailed implements work.Observer.
+func (r *reporter) CallFailed(hash string, err error) {
+	if errors.Is(err, context.Canceled) {
+		return // The run is ending.
+	}
+	lasting, closed := store.IsLasting(err), errors.Is(err, redis.ErrClosed)
+	r.mu.Lock()
+	last := r.faults[hash]
+	news := last.over || last.lasting != lasting || time.Since(last.at) >= errorLogGap
+	if news {
+		r.faults[hash] = fault{at: time.Now(), lasting: lasting}
+	}
+	if closed {
+		r.closed = err
+	}
+	r.mu.Unlock()
+
+	switch {
+	case closed:
+		r.onClosed()
+	case news && lasting:
+		r.log.Error("the hash cannot be worked on until this is mended", "error", err)
+	case news:
+		r.log.Warn("a call to Redis failed; trying again", "error", err)
+	}
+	r.report(Event{Kind: EventRedisError, Hash: hash, Err: err})
+}
+
+// CallWorked implements work.Observer.
+func (r *reporter) CallWorked(hash string) {
+	r.mu.Lock()
+	news := !r.faults[hash].over
+	r.faults[hash] = fault{over: true}
+	r.mu.Unlock()
+	if news {
+		r.log.Info("calls to Redis work again", "hash", hash)
+	}
+}
+
+// fatal is the error that ended the run, if one did.
+func (r *reporter) fatal() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.closed
+}

@@ -1,0 +1,155 @@
+package claim
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/hashclaim/hashclaim/internal/backoff"
+	"github.com/hashclaim/hashclaim/internal/store"
+	"github.com/hashclaim/hashclaim/internal/work"
+	"github.com/hashclaim/hashclaim/scanner"
+)
+
+const (
+	// quietRecheck is how often a replica that is emptying itself for an entry checks that the
+	// entry still needs that.
+	quietRecheck = time.Second
+
+	// lastWords is how long each closing step may wait for a Redis that is away.
+	lastWords = 2 * time.Second
+)
+
+// run is one call of Run or Drain. It ends in three steps: claiming, then handling, then calling.
+type run struct {
+	*Processor
+	*reporter
+	scanner *scanner.Scanner
+	pool    *pool
+	lanes   map[string]*lane
+	limit   *limit
+
+	claiming, handling, calling context.Context
+	stopClaiming, stopCalling   context.CancelFunc
+	stopHandling                context.CancelCauseFunc
+	background                  sync.WaitGroup
+}
+
+func newRun(ctx context.Context, p *Processor, hashes []*store.Hash) *run {
+	r := &run{Processor: p, lanes: map[string]*lane{}, limit: newLimit(p.config.Limit)}
+	r.claiming, r.stopClaiming = context.WithCancel(ctx)
+	r.handling, r.stopHandling = context.WithCancelCause(context.WithoutCancel(ctx))
+	r.calling, r.stopCalling = context.WithCancel(context.WithoutCancel(ctx))
+	r.reporter = newReporter(p.config, func() {
+		r.stopClaiming()
+		r.stopHandling(ErrLeaseLost)
+	})
+	r.pool = newPool(p.config.Workers, func(t *task) { r.runTask(ctx, t) })
+	for _, hash := range hashes {
+		r.lanes[hash.Name] = &lane{run: r, hash: hash, leases: map[string]*lease{}}
+	}
+	r.scanner = scanner.New(r.claiming, p.rdb, work.Search{
+		Hashes: hashes, Prefix: p.config.Prefix, Rules: p.rules, Poll: p.config.Poll, Observer: r,
+	})
+	return r
+}
+
+// Holds implements work.Observer.
+func (r *run) Holds(hash, lease string) bool { return r.lanes[hash].holds(lease) }
+
+func (r *run) work(ctx context.Context) error {
+	r.background.Go(func() { r.enforceGrace(ctx) })
+
+	// Claim calls outlive the claiming by a little, so that what they took can be given back.
+	calls, endCalls := context.WithCancel(r.calling)
+	defer endCalls()
+	context.AfterFunc(r.claiming, func() { time.AfterFunc(lastWords, endCalls) })
+	r.dispatch(calls)
+	r.stopClaiming()
+	for _, batch := range r.scanner.Close(calls) {
+		r.hold(batch, 0)
+	}
+
+	r.pool.waitEmpty(context.Background())
+	r.leave()
+	r.stopHandling(ErrShutdown)
+	r.stopCalling()
+	r.pool.close()
+	r.background.Wait()
+	return r.fatal()
+}
+
+// dispatch claims entries as workers come free. It takes no more than can start at once.
+func (r *run) dispatch(calls context.Context) {
+	for !r.limit.reached() {
+		r.pool.waitRoom(r.claiming)
+		if r.scanner.Wait(r.claiming) {
+			quiet, cancel := context.WithTimeout(r.claiming, quietRecheck)
+			r.pool.waitEmpty(quiet)
+			cancel()
+		}
+		if r.claiming.Err() != nil {
+			return
+		}
+		room, empty := r.pool.room()
+		room = r.limit.trim(room)
+		batch := r.scanner.Claim(calls, room, empty)
+		r.hold(batch, room)
+		if batch.Alone {
+			r.log.Warn("the entry has lost its lease twice, so it runs alone", "hash", batch.Hash.Name, "field", batch.Claims[0].Field)
+			r.pool.waitEmpty(r.claiming)
+		}
+	}
+}
+
+// hold starts up to room of a batch's entries, and gives the rest back.
+func (r *run) hold(batch work.Batch, room int) {
+	if len(batch.Claims) == 0 {
+		return
+	}
+	l := r.lanes[batch.Hash.Name].open(batch)
+	r.pool.hold(len(l.tasks))
+	for i := range l.tasks {
+		if t := &l.tasks[i]; i < room && !t.changed {
+			r.limit.count(batch.Hash.Name, t.field)
+			r.pool.start(t)
+		} else {
+			t.finish(outcome{kind: released})
+		}
+	}
+}
+
+// enforceGrace cancels the handlers some time after ctx ends, and then gives up on a Redis that is away.
+func (r *run) enforceGrace(ctx context.Context) {
+	select {
+	case <-ctx.Done():
+	case <-r.calling.Done():
+		return
+	}
+	if running := r.pool.busy(); running > 0 {
+		r.log.Info("stopping; running handlers may finish", "running", running, "grace", max(r.config.Grace, 0))
+	}
+	grace := time.NewTimer(r.config.Grace)
+	defer grace.Stop()
+	select {
+	case <-grace.C:
+	case <-r.graceSkipped:
+	case <-r.handling.Done():
+	}
+	r.stopHandling(ErrShutdown)
+
+	r.pool.waitIdle(r.calling)
+	backoff.Sleep(r.calling, lastWords)
+	r.stopCalling()
+}
+
+// leave removes this run's receipts, and our keys for a hash that it has emptied. All that would
+// otherwise expire or be done by the next run, so errors do not matter.
+func (r *run) leave() {
+	ctx, cancel := context.WithTimeout(r.calling, lastWords/2)
+	defer cancel()
+	for _, l := range r.lanes {
+		_, _, _ = l.hash.Tidy(ctx, "0")
+		_ = l.hash.DropReceipts(ctx)
+	}
+}

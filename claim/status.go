@@ -1,0 +1,144 @@
+package claim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/hashclaim/hashclaim/internal/rules"
+	"github.com/hashclaim/hashclaim/internal/work"
+	"github.com/hashclaim/hashclaim/model"
+)
+
+// Status counts a hash's entries by state. A hash that does not exist has a Total of 0.
+type Status struct {
+	Hash    string `json:"hash"`
+	Total   int    `json:"total"`
+	Pending int    `json:"pending"`
+	Claimed int    `json:"claimed"`
+	Waiting int    `json:"waiting"`
+	Done    int    `json:"done"`
+	Failed  int    `json:"failed"`
+	Invalid int    `json:"invalid"`
+	Paused  bool   `json:"paused"`
+}
+
+func newStatus(hash string, t work.Tally) Status {
+	s := Status{
+		Hash: hash, Pending: t[model.Pending], Claimed: t[model.Claimed], Waiting: t[model.Waiting],
+		Done: t[model.Done], Failed: t[model.Failed], Invalid: t[model.Invalid],
+	}
+	for _, count := range t {
+		s.Total += count
+	}
+	return s
+}
+
+// Status reads the whole hash, a page at a time, so on a busy hash it is not one moment's picture.
+func (c *Client) Status(ctx context.Context, hash string) (Status, error) {
+	h, err := c.open(ctx, hash)
+	if err != nil {
+		return Status{}, err
+	}
+	tally := work.Tally{}
+	for v, err := range h.rules.Each(ctx, h.Hash) {
+		if err != nil {
+			return Status{}, err
+		}
+		tally[v.State]++
+	}
+	status := newStatus(hash, tally)
+	status.Paused = h.paused
+	return status, nil
+}
+
+// Info is where one entry stands.
+type Info struct {
+	Field string
+	State model.State
+	// Value is the entry as it is stored, marks and all. Show leaves out one that is far past the size limit.
+	Value []byte
+	// Attempts counts the runs on these bytes. With inline marks it is forgotten once the entry is done.
+	Attempts int
+	// Error is the last error, or why the entry is invalid.
+	Error string
+	// Result is the result's JSON text, or nil.
+	Result []byte
+	// Holder names the replica that has claimed the entry. It is empty for another program's mark.
+	Holder string
+	// Since is when the state began. NextAt is when a waiting entry runs again, or when a claimed
+	// one's lease ends unless it is renewed. Each is zero if it is not known.
+	Since, NextAt time.Time
+}
+
+func newInfo(v *rules.Verdict) Info {
+	info := Info{
+		Field: v.Entry.Field, State: v.State, Attempts: v.History.Attempts, Error: v.History.Error,
+		Since: timeOf(v.Since), NextAt: timeOf(v.Until),
+	}
+	if !v.Entry.Value.Withheld() {
+		info.Value = []byte(v.Entry.Value.Text)
+	}
+	if result := v.Doc.Result(); result != "" {
+		info.Result = []byte(result)
+	}
+	if v.State == model.Claimed && !v.Takeover {
+		info.Holder = v.Entry.Record.Holder()
+	}
+	return info
+}
+
+func timeOf(milliseconds int64) time.Time {
+	if milliseconds == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(milliseconds).UTC()
+}
+
+// ListOptions picks entries for [Client.List].
+type ListOptions struct {
+	// States are the states to list. Default all.
+	States []model.State
+}
+
+// List streams a hash's entries in no order, in bounded memory. The sequence ends after an error.
+func (c *Client) List(ctx context.Context, hash string, options ListOptions) iter.Seq2[Info, error] {
+	return func(yield func(Info, error) bool) {
+		h, err := c.open(ctx, hash)
+		if err != nil {
+			yield(Info{}, err)
+			return
+		}
+		for v, err := range h.rules.Each(ctx, h.Hash) {
+			if err != nil {
+				yield(Info{}, err)
+				return
+			}
+			if (len(options.States) == 0 || slices.Contains(options.States, v.State)) && !yield(newInfo(v), nil) {
+				return
+			}
+		}
+	}
+}
+
+// ErrNotFound is in the error for a field that does not exist.
+var ErrNotFound = errors.New("no such field")
+
+// Show reads one entry.
+func (c *Client) Show(ctx context.Context, hash, field string) (Info, error) {
+	h, err := c.open(ctx, hash)
+	if err != nil {
+		return Info{}, err
+	}
+	view, err := h.Look(ctx, []string{field})
+	if err != nil {
+		return Info{}, err
+	}
+	if len(view.Entries) == 0 || view.Entries[0].Value.Missing {
+		return Info{}, fmt.Errorf("hash %q: %w: %q", hash, ErrNotFound, field)
+	}
+	return newInfo(new(h.rules.Judge(hash, &view.Entries[0], view.Now))), nil
+}

@@ -1,0 +1,69 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// lastingError is one that trying again will not mend: somebody has to act.
+type lastingError struct{ error }
+
+func (e lastingError) Unwrap() error { return e.error }
+
+// IsLasting reports whether err needs somebody to act, unlike a server that is away or full.
+func IsLasting(err error) bool {
+	return errors.As(err, new(lastingError))
+}
+
+// explain turns an error from Redis into one that names the hash, the cause and the way out.
+func (h *Hash) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("hash %q: no answer from Redis in time: %w", h.Name, err)
+	}
+	if errors.Is(err, redis.ErrClosed) {
+		return h.lasting("%w", err)
+	}
+	var reply redis.Error
+	if !errors.As(err, &reply) {
+		return fmt.Errorf("hash %q: %w", h.Name, err)
+	}
+
+	text := reply.Error()
+	has := func(part string) bool { return strings.Contains(text, part) }
+	code, detail, _ := strings.Cut(text, " ")
+	switch {
+	case code == "HCFORMAT":
+		return h.lasting("its state is stored in format %q, and this release knows only format 1; upgrade hashclaim", detail)
+	case code == "HCMARKS":
+		marks, members, _ := strings.Cut(detail, " ")
+		return h.lasting("it is processed with %s, not %s; use the same, or switch with `hashclaim reset`",
+			describeMarks(marks, members), describeMarks(h.options.Marks, h.options.Members))
+	case has("WRONGTYPE"):
+		return h.lasting("the key, or one of our keys beside it, holds another type; check the name, or what writes to it")
+	case has("NOPERM") && has("key"):
+		return h.lasting("access is denied; the ACL user needs this key and the pattern %q: %w", "~"+h.options.Prefix+"locked_*", err)
+	case has("NOPERM") || has("user executing the script") || has("ACL failure"):
+		return h.lasting("a command is denied; allow it for the ACL user: %w", err)
+	case has("OOM command"):
+		return fmt.Errorf("hash %q: Redis has reached maxmemory (OOM); work resumes when there is room", h.Name)
+	}
+	return fmt.Errorf("hash %q: %w", h.Name, err)
+}
+
+func (h *Hash) lasting(format string, args ...any) error {
+	return lastingError{fmt.Errorf("hash %q: %w", h.Name, fmt.Errorf(format, args...))}
+}
+
+func describeMarks(marks, members string) string {
+	if members == "" {
+		return fmt.Sprintf("%s marks and the default members", marks)
+	}
+	return fmt.Sprintf("%s marks and the members %q", marks, members)
+}

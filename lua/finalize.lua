@@ -1,0 +1,44 @@
+-- Writes outcomes, and refreshes marks, for the holder alone. A change's guard is its lease.
+--
+-- Takes: a receipt's arguments, then changes.
+-- Returns: the codes as a string, then the present value of each entry whose code is c.
+--#include context
+--#include records
+--#include read
+--#include write
+--#include receipt
+--#include changes
+
+-- A lease that has run out still counts until another claims the entry. If our keys were lost,
+-- the caller's own marks, untouched, show that nobody has.
+local function holds(lease, op, record, as_expected)
+  if record then return lease_of(record) == lease end
+  return op.marked and as_expected
+end
+
+local function close_finished_leases(codes)
+  local unsettled = {}
+  for i, code in ipairs(codes) do
+    local at = taken + (i - 1) * WIDTH
+    if code == 'c' or code == 'l' then
+      unsettled[ARGV[at + GUARD]] = true
+    elseif ops[ARGV[at + OP]].last and not unsettled[ARGV[at + GUARD]] then
+      close_lease(ARGV[at + GUARD])
+    end
+  end
+end
+
+if not receipt then
+  local codes = apply_changes(holds)
+  close_finished_leases(codes)
+  receipt = table.concat(codes)
+  write_receipt(receipt)
+end
+
+local reply = {receipt}
+local i = string.find(receipt, 'c', 1, true)
+while i and values[i] ~= nil do
+  reply[#reply + 1] = outgoing(values[i])
+  i = string.find(receipt, 'c', i + 1, true)
+end
+return reply

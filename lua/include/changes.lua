@@ -1,0 +1,85 @@
+-- The remaining arguments are changes, six each: field, guard, op, expected value, new value, record.
+--
+-- op is a letter, flags, and the ms after which the field comes due, if it does:
+--   i  ignore the value          m  the value must be missing
+--   k  keep, s  swap, d  delete the value, which must be as expected
+--   ?  the expected value holds the caller's marks       !  the last change under its lease
+-- record is the new record, '=' to keep the old one, or '' for none.
+--
+-- Each change gets a code: o done, r refused, c the value has changed, l left for later.
+local FIELD, GUARD, OP, EXPECTED, VALUE, RECORD, WIDTH = 1, 2, 3, 4, 5, 6, 6
+
+local fields = {}
+for i = 1, (#ARGV - taken) / WIDTH do fields[i] = ARGV[taken + (i - 1) * WIDTH + FIELD] end
+
+local ops = {}
+local function parse_op(text)
+  local action, flags, delay = string.match(text, '^(%a)(%p*)(%d*)$')
+  ops[text] = {
+    action = action,
+    marked = string.find(flags, '?', 1, true),
+    last = string.find(flags, '!', 1, true),
+    delay = delay ~= '' and tonumber(delay),
+  }
+  return ops[text]
+end
+
+-- If a producer has replaced the hash with another type, all its fields are gone.
+local values = {}
+if redis.call('TYPE', HASH).ok == 'hash' then
+  values = read_values(fields)
+else
+  for i = 1, #fields do values[i] = false end
+end
+
+-- Checks every change, then makes those that pass. allowed(guard, op, record, as_expected, at)
+-- decides on the guard. Returns the codes, and the changed fields that do not come due.
+local function apply_changes(allowed)
+  local records = read_records(fields)
+  local codes, swaps, deletes, new_records, no_records, due, not_due = {}, {}, {}, {}, {}, {}, {}
+  local due_now
+  for i = 1, #fields do
+    local at, field, value = taken + (i - 1) * WIDTH, fields[i], values[i]
+    local op = ops[ARGV[at + OP]] or parse_op(ARGV[at + OP])
+    local action = op.action
+    local as_expected = action == 'i' or value == (action ~= 'm' and ARGV[at + EXPECTED])
+    if value == nil then
+      codes[i] = 'l'
+    elseif not allowed(ARGV[at + GUARD], op, records[i], as_expected, at) then
+      codes[i] = 'r'
+    elseif not as_expected then
+      codes[i] = 'c'
+    else
+      codes[i] = 'o'
+      if action == 's' then
+        local n = #swaps
+        swaps[n + 1], swaps[n + 2] = field, ARGV[at + VALUE]
+      elseif action == 'd' then
+        deletes[#deletes + 1] = field
+      end
+      local record = ARGV[at + RECORD]
+      if record == '' then
+        no_records[#no_records + 1] = field
+      elseif record ~= '=' then
+        local n = #new_records
+        new_records[n + 1], new_records[n + 2] = field, dated(record)
+      end
+      if op.delay then
+        local n = #due
+        due[n + 1], due[n + 2] = int(now + op.delay), field
+        if op.delay == 0 then due_now = field end
+      else
+        not_due[#not_due + 1] = field
+      end
+    end
+  end
+
+  pass_maxmemory()
+  write_values(swaps)
+  call_each('HDEL', HASH, deletes)
+  call_each('HSET', STATUS, new_records)
+  call_each('HDEL', STATUS, no_records)
+  call_each('ZADD', DUE, due)
+  if due_now then wake(due_now) end
+  return codes, not_due
+end

@@ -1,0 +1,52 @@
+-- A value's size is known only once it is read, so reads go in growing steps against a budget.
+local BUDGET, LONGEST_STEP = 1048576, 32
+local spent = 0
+
+local function next_step(count, bytes)
+  local affordable = math.floor((BUDGET - spent) * count / (bytes + 1))
+  return math.max(1, math.min(3 * count + 1, LONGEST_STEP, affordable))
+end
+
+-- Returns the values of as many fields as the budget allows, false for a missing one.
+local function read_values(fields)
+  local values, count, start = {}, 0, spent
+  while count < #fields and spent < BUDGET do
+    local last = math.min(count + next_step(count, spent - start), #fields)
+    local step = redis.call('HMGET', HASH, unpack(fields, count + 1, last))
+    for i = 1, last - count do
+      local value = step[i]
+      values[count + i] = value
+      if value then spent = spent + #value end
+    end
+    count = last
+  end
+  return values
+end
+
+local function add_pairs(flat, fields, values)
+  local count = #fields
+  for i = 1, #flat, 2 do
+    count = count + 1
+    fields[count], values[count] = flat[i], flat[i + 1]
+    spent = spent + #flat[i] + #flat[i + 1]
+  end
+end
+
+-- Returns about size fields of a hash from the cursor on, their values, and the next cursor.
+local function read_page(key, cursor, size)
+  local fields, values, start = {}, {}, spent
+  -- After mass deletes, many steps in a row come back empty.
+  for _ = 1, 64 do
+    local step = redis.call('HSCAN', key, cursor, 'COUNT', math.min(next_step(#fields, spent - start), size - #fields))
+    cursor = step[1]
+    add_pairs(step[2], fields, values)
+    if cursor == '0' or #fields >= size or spent >= BUDGET then break end
+  end
+  return fields, values, cursor
+end
+
+-- A value in a reply: itself, -1 if it is missing, or its length if it is too large to send.
+local function outgoing(value)
+  if not value then return -1 end
+  return #value > LARGEST and #value or value
+end

@@ -1,0 +1,23 @@
+-- Reads records and, if asked, values. It writes nothing.
+--
+-- Takes: '1' to read values, then fields.
+-- Returns: the time, whether the hash has any records, and field, value, record, lease deadline
+--   for each field: with values, as many as the budget allows; without, those that have a record.
+--#include context
+--#include records
+--#include read
+
+local with_values = take_flag()
+local fields = take_list(#ARGV - taken)
+local records = read_records(fields)
+local values = with_values and read_values(fields) or records
+
+local entries = {}
+for i = 1, #values do
+  if with_values or records[i] then
+    local n = #entries
+    entries[n + 1], entries[n + 2] = fields[i], outgoing(with_values and values[i])
+    entries[n + 3], entries[n + 4] = records[i] or '', deadline_of(records[i])
+  end
+end
+return {now, redis.call('EXISTS', STATUS), entries}

@@ -1,0 +1,266 @@
+package scanner
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hashclaim/hashclaim/internal/backoff"
+	"github.com/hashclaim/hashclaim/internal/rules"
+	"github.com/hashclaim/hashclaim/internal/store"
+	"github.com/hashclaim/hashclaim/internal/work"
+	"github.com/hashclaim/hashclaim/model"
+)
+
+const (
+	// longestPlain keeps the claim script's own decoding to entries too short to be nested too deep.
+	longestPlain = 2000
+
+	// A backlog is over once fewer than one in dryRatio of the last dryWindow entries were pending.
+	dryWindow, dryRatio = 256, 16
+
+	// afterOutage is how long expired leases are left alone once Redis is back: their holders were
+	// probably cut off too, and are about to deliver their results.
+	afterOutage = 1500 * time.Millisecond
+)
+
+// feed makes the claim calls on one hash. Outside its schedule, only the claiming goroutine touches it.
+type feed struct {
+	*Scanner
+	schedule
+	hash *store.Hash
+
+	// Pending entries that wait to be offered. They are not held: any replica may get there first.
+	queue, solos []*rules.Verdict
+	queued       map[string]*rules.Verdict
+
+	unanswered    *request
+	failures      int
+	takeoversFrom time.Time
+
+	scanned, found int  // in the current window of the backlog
+	dry            bool // the last window had too little work
+	fewPlain       bool // most of the last page was referred, so a page should outlast several calls
+}
+
+type request struct {
+	store.ClaimRequest
+	offered []*rules.Verdict
+	alone   bool
+}
+
+func (f *feed) claim(ctx context.Context, room int, quiet bool) work.Batch {
+	q := f.unanswered
+	if q == nil {
+		q = f.newRequest(room, quiet)
+	} else if q.alone && !quiet {
+		return work.Batch{}
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, f.hash.Patience(f.failures))
+	defer cancel()
+	reply, err := f.hash.Claim(ctx, &q.ClaimRequest)
+	if err != nil {
+		f.fail(q, err)
+		return work.Batch{}
+	}
+	if f.unanswered = nil; f.failures > 0 {
+		f.failures, f.takeoversFrom = 0, time.Now().Add(afterOutage)
+		f.Observer.CallWorked(f.hash.Name)
+	}
+
+	found := reply.Found + f.sortReferred(ctx, &reply)
+	f.trackBacklog(&reply, found)
+	f.plan(q, &reply, found)
+	return f.batch(q, &reply)
+}
+
+func (f *feed) newRequest(room int, quiet bool) *request {
+	names := f.Rules.Names
+	q := &request{ClaimRequest: store.ClaimRequest{Plain: store.Plain{
+		Longest: min(longestPlain, f.Rules.MaxSize), ResultName: `"` + names.ResultName() + `"`,
+		Watched: names.Watched(), Opening: names.Opening(),
+	}}}
+
+	switch {
+	case len(f.solos) > 0 && quiet:
+		q.Want, q.alone = 1, true
+		f.offer(q, &f.solos)
+		return q
+	case len(f.solos) > 0:
+		// Another replica may have taken them meanwhile, and then this one can go back to work.
+		for _, v := range f.solos {
+			q.Look = append(q.Look, v.Entry.Field)
+			delete(f.queued, v.Entry.Field)
+		}
+		f.solos = nil
+		return q
+	}
+
+	q.Want, q.DueLimit, q.EndBacklog = room, room, f.dry
+	f.offer(q, &f.queue)
+	q.Page = len(f.queue) == 0
+	q.TakeoversOnly = !q.Page
+
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	now := time.Now()
+	f.readyAt = now.Add(jitter(longestRest))
+	if q.Poll = q.Page && !now.Before(f.pollAt); q.Poll {
+		f.pollAt = now.Add(jitter(f.Poll))
+	}
+	if q.Poll || f.fewPlain {
+		q.ShortestPage = store.BatchSize
+	}
+	if len(f.queue) < store.BatchSize {
+		n := min(len(f.hints), store.BatchSize)
+		q.Look, f.hints = f.hints[:n:n], f.hints[n:]
+	}
+	return q
+}
+
+// offer moves entries from the head of a queue into the request.
+func (f *feed) offer(q *request, queue *[]*rules.Verdict) {
+	size := 0
+	for _, v := range *queue {
+		if size += v.Entry.Value.Size; len(q.Offers) == q.Want || len(q.Offers) > 0 && size >= store.BatchBytes {
+			break
+		}
+		v.History.Digest = rules.Digest(f.hash.Name, v.Entry.Field, v.Doc.Bare())
+		offer := store.Offer{Entry: v.Entry, Tick: v.Doc.Tick(), History: v.History, Alone: q.alone}
+		offer.Head, offer.Tail = v.Doc.ClaimedAround()
+		offer.History.Attempts++
+		q.Offers, q.offered = append(q.Offers, offer), append(q.offered, v)
+		delete(f.queued, v.Entry.Field)
+	}
+	*queue = slices.Delete(*queue, 0, len(q.Offers))
+}
+
+func (f *feed) fail(q *request, err error) {
+	f.failures++
+	f.mu.Lock()
+	f.unanswered, f.broken = q, nil
+	if store.IsLasting(err) {
+		f.unanswered, f.broken = nil, err
+	}
+	f.needsQuiet = len(f.solos) > 0 || f.unanswered != nil && q.alone
+	f.readyAt, f.notBefore = time.Time{}, time.Now().Add(backoff.Redis.Delay(f.failures))
+	f.mu.Unlock()
+	f.Observer.CallFailed(f.hash.Name, err)
+}
+
+// sortReferred queues the referred entries that are pending, and returns how many those are.
+func (f *feed) sortReferred(ctx context.Context, reply *store.ClaimReply) (pending int) {
+	var chores chores
+	for i := range reply.Referred {
+		v := f.Rules.Judge(f.hash.Name, &reply.Referred[i], reply.Now)
+		switch {
+		case v.Takeover && time.Now().Before(f.takeoversFrom), f.isHeldHere(&v):
+		case v.State == model.Pending:
+			f.enqueue(v)
+			pending++
+		default:
+			f.addChore(&chores, v, reply.Now, i < reply.Due)
+		}
+	}
+	if err := f.doChores(ctx, chores); err != nil {
+		f.Observer.CallFailed(f.hash.Name, err)
+	}
+	return pending
+}
+
+// isHeldHere reports whether the entry's lease has run out under a handler of this very replica.
+func (f *feed) isHeldHere(v *rules.Verdict) bool {
+	return v.Takeover && f.Observer.Holds(f.hash.Name, v.Entry.Record.Lease)
+}
+
+func (f *feed) enqueue(v rules.Verdict) {
+	// A queue must not pin the whole reply that its entries came in.
+	entry := *v.Entry
+	v.Entry = &entry
+
+	if old := f.queued[entry.Field]; old != nil {
+		isOld := func(queued *rules.Verdict) bool { return queued == old }
+		f.queue, f.solos = slices.DeleteFunc(f.queue, isOld), slices.DeleteFunc(f.solos, isOld)
+	}
+	f.queued[entry.Field] = &v
+	switch {
+	case v.Alone:
+		f.solos = append(f.solos, &v)
+	case v.Takeover:
+		f.queue = slices.Insert(f.queue, 0, &v)
+	default:
+		f.queue = append(f.queue, &v)
+	}
+}
+
+func (f *feed) trackBacklog(reply *store.ClaimReply, found int) {
+	if !reply.Backlog {
+		f.scanned, f.found, f.dry = 0, 0, false
+	} else if reply.Read == store.ReadPage {
+		f.fewPlain = 2*reply.Found < reply.Scanned && found < reply.Scanned || reply.Found == 0
+		if f.scanned, f.found = f.scanned+reply.Scanned, f.found+found; f.scanned >= dryWindow {
+			f.scanned, f.found, f.dry = 0, 0, f.found*dryRatio < f.scanned
+		}
+	}
+}
+
+// plan decides when to call again, and starts what the reply shows to be needed.
+func (f *feed) plan(q *request, reply *store.ClaimReply, found int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	now := time.Now()
+	f.broken = nil
+	if reply.Paused {
+		f.queue, f.solos, f.hints, f.needsQuiet = nil, nil, nil, false
+		clear(f.queued)
+		f.readyAt, f.pollAt = now.Add(jitter(min(f.Poll, longestRest))), now
+		return
+	}
+
+	// Where there was work there may be more; and a poll that ran out of budget has yet to happen.
+	if reply.Read == store.ReadAll && found > 0 || q.Poll && reply.Read == "" {
+		f.pollAt = now
+	}
+	f.readyBy(f.pollAt)
+	if reply.NextDue >= 0 {
+		f.readyBy(now.Add(time.Duration(reply.NextDue-reply.Now) * time.Millisecond))
+	}
+	if f.needsQuiet = len(f.solos) > 0; f.needsQuiet || reply.Backlog || len(f.queue) > 0 || len(f.hints) > 0 {
+		f.readyBy(now)
+	}
+
+	if reply.Read == store.ReadLarge {
+		f.startSweep()
+	}
+	if reply.Untidy {
+		f.startTidying()
+	}
+}
+
+func (f *feed) batch(q *request, reply *store.ClaimReply) work.Batch {
+	b := work.Batch{
+		Hash: f.hash, Lease: reply.Lease, Sent: reply.Sent, ClaimedAt: reply.ClaimedAt, Fence: reply.Fence,
+		Alone: q.alone && len(reply.Claimed) > 0, Claims: make([]work.Claim, len(reply.Claimed)),
+	}
+	offered := q.offered // The script claims offers first, and in their order.
+	for i, e := range reply.Claimed {
+		at := slices.IndexFunc(offered, func(v *rules.Verdict) bool { return v.Entry.Field == e.Field })
+		if at >= 0 {
+			b.Claims[i] = work.Claim{Field: e.Field, Doc: offered[at].Doc, History: offered[at].History}
+			offered = offered[at+1:]
+			continue
+		}
+		offered = nil
+
+		text, intact := e.Value.Text, true
+		if reply.Repeated {
+			text, intact = strings.CutSuffix(text, q.Plain.Ending(reply.ClaimedAt))
+			text += "}"
+		}
+		doc, err := f.Rules.Parse(store.Present(text))
+		b.Claims[i] = work.Claim{Field: e.Field, Doc: doc, Overwritten: !intact || err != nil || doc.Result() != ""}
+	}
+	return b
+}

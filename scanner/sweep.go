@@ -1,0 +1,134 @@
+package scanner
+
+import (
+	"context"
+	"time"
+
+	"github.com/hashclaim/hashclaim/internal/backoff"
+	"github.com/hashclaim/hashclaim/internal/rules"
+	"github.com/hashclaim/hashclaim/model"
+)
+
+// A sweep rests in proportion to what its last page cost Redis, going by these estimates: the
+// round trip says more about the network.
+const (
+	costOfCall   = 20 * time.Microsecond
+	costOfEntry  = time.Microsecond
+	costOfRecord = time.Microsecond
+	costOfByte   = 2 * time.Nanosecond
+
+	idleRest    = 24 // a 25th of Redis's time
+	hurriedRest = 3  // a quarter
+	// creditOfFind lets a sweep that finds work go faster.
+	creditOfFind = time.Millisecond
+
+	// turnSlack is how long a sweeper that dies keeps the others from sweeping.
+	turnSlack = 2 * time.Second
+)
+
+// A page with this many pending entries, which are at least one in backlogRatio, starts a backlog.
+const backlogFinds, backlogRatio = 16, 8
+
+// sweep reads the whole hash and shares the pending entries with every replica: a few through the
+// due set, and many by starting a backlog, which ends the sweep. It ends too when visit says so.
+func (f *feed) sweep(ctx context.Context, visit func(page rules.Page, found int) (goOn bool)) error {
+	for page, err := range f.Rules.Survey(ctx, f.hash) {
+		if err != nil {
+			return err
+		}
+		var chores chores
+		var pending []string
+		for i := range page.Verdicts {
+			switch v := &page.Verdicts[i]; {
+			case v.Takeover && v.Entry.Record.Ended == 0 && v.Entry.Deadline != 0:
+				// The next claim call moves an expired lease's entries to the head of the due set.
+			case f.isHeldHere(v):
+			case v.State == model.Pending:
+				pending = append(pending, v.Entry.Field)
+			default:
+				f.addChore(&chores, *v, page.Now, false)
+			}
+		}
+		if err := f.doChores(ctx, chores); err != nil {
+			return err
+		}
+		backlog := len(pending) >= backlogFinds && len(pending)*backlogRatio >= len(page.Verdicts)
+		if err := f.share(ctx, page.Cursor, pending, backlog); err != nil {
+			return err
+		}
+		if !visit(page, len(pending)) || backlog {
+			break
+		}
+	}
+	return nil
+}
+
+func (f *feed) share(ctx context.Context, cursor uint64, pending []string, backlog bool) error {
+	if len(pending) == 0 {
+		return nil
+	}
+	defer f.Expect(f.hash.Name, 0)
+	if backlog {
+		return f.hash.StartBacklog(ctx, cursor, pending[0])
+	}
+	return f.hash.MakeDue(ctx, pending)
+}
+
+// startSweep starts a paced sweep, unless this replica is sweeping already. The caller holds the lock.
+func (f *feed) startSweep() {
+	if f.endSweep != nil || f.inCensus || f.ctx.Err() != nil {
+		return
+	}
+	ctx, cancel := context.WithCancel(f.ctx)
+	hurried := f.hurry
+	f.endSweep, f.hurry = cancel, false
+	f.background.Go(func() {
+		defer cancel()
+		if err := f.sweepInTurn(ctx, hurried); err != nil && ctx.Err() == nil {
+			f.Observer.CallFailed(f.hash.Name, err)
+		}
+		f.reschedule(f.hash.Name, func(f *feed) {
+			if f.endSweep = nil; f.hurry {
+				f.pollAt, f.readyAt = time.Time{}, time.Time{}
+			}
+		})
+	})
+}
+
+func (f *feed) sweepInTurn(ctx context.Context, hurried bool) error {
+	if ours, err := f.hash.TakeTurn(ctx, turnSlack); !ours {
+		return err
+	}
+	defer f.giveUpTurn(ctx)
+
+	renewAt := time.Now().Add(turnSlack / 2)
+	return f.sweep(ctx, func(page rules.Page, found int) bool {
+		f.mu.Lock()
+		rest := restAfter(page, found, hurried || f.hurry)
+		f.mu.Unlock()
+		if restEnds := time.Now().Add(rest); restEnds.After(renewAt) {
+			if ours, _ := f.hash.TakeTurn(ctx, rest+turnSlack); !ours {
+				return false
+			}
+			renewAt = restEnds.Add(turnSlack / 2)
+		}
+		return backoff.Sleep(ctx, rest)
+	})
+}
+
+func (f *feed) giveUpTurn(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), turnSlack/4)
+	defer cancel()
+	_, _ = f.hash.TakeTurn(ctx, 0) // It expires anyway.
+}
+
+func restAfter(page rules.Page, found int, hurried bool) time.Duration {
+	cost := costOfCall + time.Duration(len(page.Verdicts))*costOfEntry +
+		time.Duration(page.Records)*costOfRecord + time.Duration(page.Bytes)*costOfByte
+	if hurried {
+		cost *= hurriedRest
+	} else {
+		cost *= idleRest
+	}
+	return max(cost-time.Duration(found)*creditOfFind, 0)
+}
