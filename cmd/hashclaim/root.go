@@ -1,0 +1,93 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// app is what all commands share.
+type app struct {
+	stdout io.Writer
+	stderr *console
+	log    *slog.Logger
+
+	redis    string
+	prefix   string
+	logLevel string
+	parsed   bool // any error before this is one of usage
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "hashclaim",
+		Short: "Share the work on a Redis hash among any number of replicas",
+		Long: `Share the work on a Redis hash among any number of replicas.
+
+Every flag can also be set in the environment: --max-size as HASHCLAIM_MAX_SIZE.
+Exit status: 0 fine, 1 error, 2 usage, 3 drained but failed or invalid entries remain.`,
+		Example: `  hashclaim demo
+  hashclaim run orders --drain -- ./ship.sh
+  hashclaim status orders`,
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		PersistentPreRunE: a.prepare,
+	}
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.redis, "redis", "127.0.0.1:6379", "the server: host:port, or a redis://, rediss:// or unix:// `URL`")
+	flags.StringVar(&a.prefix, "prefix", "", "goes in front of every key and channel of ours")
+	flags.StringVar(&a.logLevel, "log-level", "info", "debug, info, warn or error")
+
+	root.AddCommand(a.demoCommand(), a.seedCommand(), a.runCommand(), a.statusCommand(), a.lsCommand(), a.showCommand(), a.resetCommand())
+	return root
+}
+
+func (a *app) prepare(cmd *cobra.Command, _ []string) error {
+	if err := applyEnvironment(cmd.Flags()); err != nil {
+		return err
+	}
+	var level slog.Level
+	if level.UnmarshalText([]byte(a.logLevel)) != nil {
+		return usagef("--log-level must be debug, info, warn or error")
+	}
+	a.log = slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: level}))
+	a.parsed = true
+	return nil
+}
+
+// applyEnvironment sets each flag that was not given from its variable. The variables are not the
+// flags' defaults, because --help would then print a password.
+func applyEnvironment(flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(f *pflag.Flag) {
+		name := "HASHCLAIM_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+		if value := os.Getenv(name); value != "" && !f.Changed && f.Name != "help" && err == nil {
+			if err = flags.Set(f.Name, value); err != nil {
+				err = fmt.Errorf("%s: %w", name, err)
+			}
+		}
+	})
+	return err
+}
+
+// takes accepts the named arguments. A last name that ends in "..." may be repeated.
+func takes(names ...string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) < len(names):
+			return usagef("%s needs %s", cmd.Name(), strings.TrimSuffix(names[len(args)], "..."))
+		case len(args) > len(names) && (len(names) == 0 || !strings.HasSuffix(names[len(names)-1], "...")):
+			return usagef("%s does not take the argument %q", cmd.Name(), args[len(names)])
+		}
+		return nil
+	}
+}
+
+// noteMissing points out a hash with no entries, since that is often a typing mistake.
+func (a *app) noteMissing(hash string) {
+	fmt.Fprintf(a.stderr, "hashclaim: hash %q does not exist, so it counts as empty; check its name\n", hash)
+}

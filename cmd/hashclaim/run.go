@@ -1,0 +1,134 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/spf13/cobra"
+
+	"github.com/hashclaim/hashclaim/claim"
+	"github.com/hashclaim/hashclaim/internal/handlers"
+	"github.com/hashclaim/hashclaim/internal/proc"
+)
+
+func (a *app) runCommand() *cobra.Command {
+	var f runFlags
+	cmd := &cobra.Command{
+		Use:   "run HASH... [flags] -- CMD [ARG...]",
+		Short: "Process the entries of one or more hashes, as one replica",
+		Long: `Process the entries of one or more hashes, as one replica. Start as many as you like.
+
+CMD runs once an entry, with no shell. It gets the entry on stdin, and HASHCLAIM_HASH, _FIELD,
+_ATTEMPT, _FENCE and _IDEMPOTENCY_KEY in its environment. What it prints is the result. Exit
+status 65 fails the entry for good and any other is retried; the end of stderr is the error.`,
+		Example: `  hashclaim run orders -- ./ship.sh
+  hashclaim run orders --dry-run --output json -- jq '.Items | length'
+  hashclaim run load --drain --workers 256 --synthetic 0s`,
+		DisableFlagsInUseLine: true,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := f.complete(cmd.Flags(), args); err != nil {
+				return err
+			}
+			f.Prefix, f.Logger = a.prefix, a.log
+			return a.run(cmd.Context(), &f)
+		},
+	}
+	f.register(cmd.Flags())
+	return cmd
+}
+
+var errSignal = errors.New("stopped by a signal")
+
+func (a *app) run(ctx context.Context, f *runFlags) error {
+	ctx, halt := context.WithCancelCause(ctx)
+	defer halt(nil)
+	handler, closeHandler, err := f.handler(handlers.Halt(halt))
+	if err != nil {
+		return err
+	}
+	defer closeHandler()
+
+	var progress drainProgress
+	if a.stderr.isTerminal {
+		f.OnEvent = progress.observe
+	}
+	p, rdb, err := connect(ctx, a, func(rdb redis.UniversalClient) (*claim.Processor, error) {
+		return claim.New(rdb, f.Config, handler)
+	})
+	if err != nil {
+		return err
+	}
+	client, err := claim.NewClient(rdb, claim.ClientConfig{Prefix: f.Prefix, Members: f.Members, Lease: f.Lease, MaxSize: f.MaxSize})
+	if err != nil {
+		return err
+	}
+	if f.isSynthetic && !f.force {
+		for _, hash := range f.Hashes {
+			if err := checkSeeded(ctx, client, hash, syntheticSample); err != nil {
+				return err
+			}
+		}
+	}
+
+	onSignals(func() { halt(errSignal) }, p.SkipGrace)
+	stopProgress := func() {}
+	if a.stderr.isTerminal && !f.dryRun && (f.drain || f.Limit > 0) {
+		stopProgress = progress.follow(ctx, a.stderr, client, f.Config)
+	}
+	var summary claim.Summary
+	switch {
+	case f.dryRun:
+		err = a.printPreviews(p.DryRun(ctx))
+	case f.drain:
+		summary, err = p.Drain(ctx)
+	default:
+		err = p.Run(ctx)
+	}
+	stopProgress()
+
+	switch cause := context.Cause(ctx); {
+	case cause != nil && !errors.Is(cause, errSignal):
+		return cause
+	case errors.Is(err, context.Canceled):
+		err = nil
+	}
+	if summary.Elapsed == 0 {
+		return err
+	}
+	return cmp.Or(err, a.printSummary(summary))
+}
+
+// syntheticSample is how many entries are checked before a synthetic run. Its handler checks the rest.
+const syntheticSample = 2000
+
+func (f *runFlags) handler(halt handlers.Halt) (handler claim.Handler, closeHandler func(), err error) {
+	if f.isSynthetic {
+		return handlers.Synthetic(f.synthetic, f.force, halt), func() {}, nil
+	}
+	command := &handlers.Command{Args: f.command, Output: handlers.Outputs[f.output], MaxSize: f.MaxSize, Halt: halt}
+	if command.Path, err = proc.Find(f.command[0]); err != nil {
+		return nil, nil, err
+	}
+	if command.Guard, err = proc.NewGuard(); err != nil {
+		return nil, nil, err
+	}
+	return command.Handle, command.Guard.Close, nil
+}
+
+// onSignals takes one step at each SIGINT or SIGTERM. A signal after the last ends the process.
+func onSignals(steps ...func()) {
+	signals := make(chan os.Signal, len(steps))
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		for _, step := range steps {
+			<-signals
+			step()
+		}
+		signal.Stop(signals)
+	}()
+}

@@ -1,0 +1,84 @@
+package main
+
+import (
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/hashclaim/hashclaim/claim"
+	"github.com/hashclaim/hashclaim/internal/handlers"
+)
+
+// runFlags are the arguments of run.
+type runFlags struct {
+	claim.Config
+	drain, dryRun, force bool
+	output               string
+
+	command     []string
+	synthetic   time.Duration
+	isSynthetic bool
+}
+
+func (f *runFlags) register(flags *pflag.FlagSet) {
+	flags.SortFlags = false
+	flags.IntVar(&f.Workers, "workers", 8, "how many handlers run at once")
+	flags.BoolVar(&f.drain, "drain", false, "end when nothing is pending, claimed or waiting, and print a summary")
+	flags.IntVar(&f.Limit, "limit", 0, "stop after `N` entries")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "run the handler on 10 pending entries (or --limit), print the outcomes and write nothing")
+	flags.StringVar(&f.output, "output", "result", "store the output as a string (result), as JSON (json), or as the new entry (entry)")
+	flags.StringVar((*string)(&f.OnDone), "on-done", "keep", "keep a finished entry, or delete it")
+	flags.StringVar((*string)(&f.OnChange), "on-change", "rerun", "if a producer changed the entry meanwhile: rerun it, or keep the result")
+	flags.IntVar(&f.MaxAttempts, "max-attempts", 15, "how many errors fail an entry")
+	flags.DurationVar(&f.Backoff, "backoff", time.Second, "the pause after an entry's first error; it doubles each time")
+	flags.DurationVar(&f.MaxBackoff, "max-backoff", 10*time.Minute, "the longest such pause")
+	flags.DurationVar(&f.Timeout, "timeout", 30*time.Minute, "cancel a handler after this long; 0 for never")
+	flags.DurationVar(&f.Lease, "lease", 15*time.Second, "how long a dead replica's entries stay claimed")
+	flags.DurationVar(&f.Grace, "grace", 25*time.Second, "how long running handlers may finish after SIGTERM or SIGINT")
+	flags.DurationVar(&f.Poll, "poll", time.Second, "the pause between looks at a hash with no work")
+	flags.StringSliceVar(&f.Members, "members", nil, "the three `NAMES` to use in place of Locked,LockedTime,ProcessedResult")
+	f.MaxSize = 8 << 20
+	flags.Var((*byteSize)(&f.MaxSize), "max-size", "the largest entry, and the largest result")
+	flags.DurationVar(&f.synthetic, "synthetic", 0, "in place of a command, sleep this long: for load tests on a hash from seed")
+	flags.BoolVar(&f.force, "force", false, "let --synthetic finish entries that seed did not write")
+}
+
+// complete takes in the arguments, and checks what claim.New cannot: there, zero means the default.
+func (f *runFlags) complete(flags *pflag.FlagSet, args []string) error {
+	f.Hashes, f.isSynthetic = args, flags.Changed("synthetic")
+	if dash := flags.ArgsLenAtDash(); dash >= 0 {
+		f.Hashes, f.command = args[:dash], args[dash:]
+	}
+	for _, c := range []struct {
+		wrong   bool
+		problem string
+	}{
+		{len(f.Hashes) == 0, "run needs HASH"},
+		{len(f.command) == 0 && !f.isSynthetic, "run needs a handler: end the line with -- CMD ARG..., or use --synthetic"},
+		{len(f.command) > 0 && f.isSynthetic, "give either a command or --synthetic, not both"},
+		{f.Workers < 1, "--workers must be at least 1"},
+		{f.Limit < 1 && flags.Changed("limit"), "--limit must be at least 1; leave it out for none"},
+		{f.MaxAttempts < 1, "--max-attempts must be at least 1"},
+		{f.Lease <= 0, "--lease must be positive"},
+		{f.Poll <= 0, "--poll must be positive"},
+		{min(f.Backoff, f.MaxBackoff, f.Timeout, f.Grace, f.synthetic) < 0, "--backoff, --max-backoff, --timeout, --grace and --synthetic must not be negative"},
+		{handlers.Outputs[f.output] == nil, "--output must be result, json or entry"},
+		{f.output == "entry" && f.isSynthetic, "--synthetic has no output to make an entry of; leave out --output entry"},
+		{f.output == "entry" && f.OnChange == claim.OnChangeKeep, "--on-change keep cannot go with --output entry: that would overwrite a producer's new value"},
+	} {
+		if c.wrong {
+			return usagef("%s", c.problem)
+		}
+	}
+
+	if !flags.Changed("max-backoff") {
+		f.MaxBackoff = max(f.MaxBackoff, f.Backoff)
+	}
+	f.Backoff, f.MaxBackoff = max(f.Backoff, time.Nanosecond), max(f.MaxBackoff, time.Nanosecond)
+	for _, zeroMeansNone := range []*time.Duration{&f.Timeout, &f.Grace} {
+		if *zeroMeansNone == 0 {
+			*zeroMeansNone = -1
+		}
+	}
+	return nil
+}

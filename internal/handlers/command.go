@@ -1,0 +1,118 @@
+package handlers
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/hashclaim/hashclaim/claim"
+	"github.com/hashclaim/hashclaim/internal/proc"
+	"github.com/hashclaim/hashclaim/model"
+)
+
+const (
+	exitPermanent = 65 // EX_DATAERR
+
+	// termPatience is the time between SIGTERM and SIGKILL.
+	termPatience = 2 * time.Second
+	// marksRoom lets an entry of the largest size be printed with its marks.
+	marksRoom = 4096
+)
+
+// Command runs a process for each entry.
+type Command struct {
+	Path    string
+	Args    []string // with the name first
+	Output  Output
+	MaxSize int
+	Guard   *proc.Guard
+	Halt    Halt
+}
+
+// Handle is a claim.Handler.
+func (c *Command) Handle(ctx context.Context, e model.Entry) (claim.Result, error) {
+	if strings.ContainsRune(e.Hash+e.Field, 0) {
+		return claim.Result{}, claim.Permanent(errors.New("the field's name has a NUL byte, which no environment variable can hold; rename it"))
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	stdout := &capped{limit: c.MaxSize + marksRoom, overflow: func() { stop(errEndless) }}
+	stderr := &tail{}
+
+	err := c.run(ctx, e, stdout, stderr)
+	exit, exited := errors.AsType[*exec.ExitError](err)
+	switch {
+	case stdout.overflowed:
+		return claim.Result{}, claim.Permanent(fmt.Errorf("the command printed more than the limit of %d bytes; print less, or raise --max-size", c.MaxSize))
+	case err == nil:
+		return c.Output(bytes.TrimSuffix(stdout.text, []byte("\n"))), nil
+	case errors.Is(err, syscall.E2BIG):
+		return claim.Result{}, claim.Permanent(errors.New("the field's name is too long for an environment variable; rename it"))
+	case !exited:
+		if reason := proc.CannotRun(c.Args[0], err); reason != nil {
+			return claim.Result{}, c.Halt.spare(reason)
+		}
+		return claim.Result{}, err
+	case exit.ExitCode() == exitPermanent:
+		return claim.Result{}, claim.Permanent(stderr.explain(exit))
+	}
+	return claim.Result{}, stderr.explain(exit)
+}
+
+var errEndless = errors.New("too much output")
+
+func (c *Command) run(ctx context.Context, e model.Entry, stdout *capped, stderr *tail) error {
+	cmd := &exec.Cmd{Path: c.Path, Args: c.Args, Env: append(os.Environ(),
+		"HASHCLAIM_HASH="+e.Hash,
+		"HASHCLAIM_FIELD="+e.Field,
+		"HASHCLAIM_ATTEMPT="+strconv.Itoa(e.Attempt),
+		"HASHCLAIM_FENCE="+strconv.FormatInt(e.Fence, 10),
+		"HASHCLAIM_IDEMPOTENCY_KEY="+e.IdempotencyKey,
+	)}
+	pipes, err := connect(cmd, e.Value, stdout, stderr)
+	defer pipes.close()
+	if err != nil {
+		return err
+	}
+	group, err := c.Guard.Start(cmd)
+	if err != nil {
+		return err
+	}
+	pipes.started()
+
+	exited := make(chan error, 1)
+	go func() { exited <- cmd.Wait() }()
+	select {
+	case err = <-exited:
+		pipes.waitForOutput()
+	case <-ctx.Done():
+		if err = terminate(group, exited, context.Cause(ctx)); err == nil {
+			// A shell's trap often exits 0, which says nothing of whether the work was finished.
+			err = context.Cause(ctx)
+		}
+	}
+	group.End()
+	pipes.waitForOutput()
+	return err
+}
+
+// terminate ends a group. It gets no time to clean up if another replica may be about to start.
+func terminate(group proc.Group, exited <-chan error, cause error) error {
+	if !errors.Is(cause, claim.ErrLeaseLost) && !errors.Is(cause, errEndless) {
+		group.Signal(syscall.SIGTERM)
+		select {
+		case err := <-exited:
+			return err
+		case <-time.After(termPatience):
+		}
+	}
+	group.Signal(syscall.SIGKILL)
+	return <-exited
+}

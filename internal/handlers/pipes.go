@@ -1,0 +1,118 @@
+package handlers
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"time"
+)
+
+// outputPatience is how long a command's children may keep its output open after it has exited.
+const outputPatience = 500 * time.Millisecond
+
+// pipes connect a command. They are ours and not os/exec's, so that waiting for the command does
+// not mean waiting for every child that inherited them.
+type pipes struct {
+	ours, theirs []*os.File
+	reading      sync.WaitGroup
+	read         chan struct{}
+}
+
+func connect(cmd *exec.Cmd, input []byte, stdout, stderr io.Writer) (*pipes, error) {
+	p := &pipes{read: make(chan struct{})}
+	for range 3 {
+		r, w, err := os.Pipe()
+		if err != nil {
+			return p, err
+		}
+		if len(p.ours) == 0 {
+			r, w = w, r // stdin flows the other way
+		}
+		p.ours, p.theirs = append(p.ours, r), append(p.theirs, w)
+	}
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = p.theirs[0], p.theirs[1], p.theirs[2]
+
+	// A command need not read its input, so errors here mean nothing.
+	go func() {
+		_, _ = p.ours[0].Write(input)
+		_ = p.ours[0].Close()
+	}()
+	p.reading.Go(func() { _, _ = io.Copy(stdout, p.ours[1]) })
+	p.reading.Go(func() { _, _ = io.Copy(stderr, p.ours[2]) })
+	go func() {
+		p.reading.Wait()
+		close(p.read)
+	}()
+	return p, nil
+}
+
+func (p *pipes) started() { closeAll(p.theirs) }
+
+func (p *pipes) waitForOutput() {
+	select {
+	case <-p.read:
+	case <-time.After(outputPatience):
+	}
+}
+
+// close returns once nothing more will be written to stdout or stderr.
+func (p *pipes) close() {
+	closeAll(p.theirs)
+	closeAll(p.ours)
+	p.reading.Wait()
+}
+
+func closeAll(files []*os.File) {
+	for _, f := range files {
+		_ = f.Close()
+	}
+}
+
+// capped keeps what is written to it, up to a limit.
+type capped struct {
+	limit      int
+	overflow   func()
+	text       []byte
+	overflowed bool
+}
+
+func (c *capped) Write(p []byte) (int, error) {
+	if len(c.text)+len(p) > c.limit {
+		c.overflowed = true
+		c.overflow()
+		return 0, io.ErrShortWrite
+	}
+	c.text = append(c.text, p...)
+	return len(p), nil
+}
+
+const tailSize = 2048
+
+// tail keeps the end of what is written to it.
+type tail struct {
+	text []byte
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	t.text = append(t.text, p[max(len(p)-tailSize, 0):]...)
+	if extra := len(t.text) - tailSize; extra > 0 {
+		t.text = t.text[:copy(t.text, t.text[extra:])]
+	}
+	return len(p), nil
+}
+
+// explain is the error for a command that ended so: its own last words, if it had any.
+func (t *tail) explain(exit *exec.ExitError) error {
+	words := strings.TrimSpace(string(t.text))
+	switch {
+	case words == "":
+		return exit
+	case exit.Exited():
+		return errors.New(words)
+	}
+	return fmt.Errorf("%w: %s", exit, words)
+}
