@@ -69,7 +69,7 @@ local function claim(field, value, marked_value, record)
   call.claimed[count] = field
   claimed[n + 1], claimed[n + 2] = field, value
   marked[n + 1], marked[n + 2] = field, marked_value
-  records[n + 1], records[n + 2] = field, record
+  records[n + 1], records[n + 2] = SALT .. field, record
 end
 
 local function take_offers()

@@ -7,12 +7,13 @@
 --#include records
 --#include read
 
-local fields, records, cursor = read_page(STATUS, take(), 128)
+local names, records, cursor = read_page(STATUS, take(), 128)
 local orphans = {}
-for i, field in ipairs(fields) do
+for i, name in ipairs(names) do
+  local field = string.sub(name, #SALT + 1)
   if redis.call('HEXISTS', HASH, field) == 0 and deadline_of(records[i]) <= now then orphans[#orphans + 1] = field end
 end
-call_each('HDEL', STATUS, orphans)
+call_each('HDEL', STATUS, record_names(orphans))
 call_each('ZREM', DUE, orphans)
 
 if redis.call('EXISTS', HASH, STATUS) == 0 then

@@ -59,10 +59,10 @@ local function apply_changes(allowed)
       end
       local record = ARGV[at + RECORD]
       if record == '' then
-        no_records[#no_records + 1] = field
+        no_records[#no_records + 1] = SALT .. field
       elseif record ~= '=' then
         local n = #new_records
-        new_records[n + 1], new_records[n + 2] = field, dated(record)
+        new_records[n + 1], new_records[n + 2] = SALT .. field, dated(record)
       end
       if op.delay then
         local n = #due

@@ -17,7 +17,7 @@ local function expire_leases()
       if lease_of(record) == lease then
         local head, rest = string.match(record, '^({"since":%d+,"lease":"[^"]+")(.*)$')
         local n = #records
-        records[n + 1], records[n + 2] = fields[j], head .. ended .. string.gsub(rest, '^,"ended":%d+', '')
+        records[n + 1], records[n + 2] = SALT .. fields[j], head .. ended .. string.gsub(rest, '^,"ended":%d+', '')
         due[n + 1], due[n + 2] = 0, fields[j]
       end
     end

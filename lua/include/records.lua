@@ -1,9 +1,20 @@
 -- A record is JSON that starts {"since":MS, and, while claimed, goes on "lease":"ID",
 
+-- HSCAN yields runs of fields whose hash codes end in the same bits. Under their own names, the
+-- records of a batch would all share one bucket of a small table, and every look-up would walk it.
+local SALT = ':'
+
+local function record_names(fields)
+  local names = {}
+  for i = 1, #fields do names[i] = SALT .. fields[i] end
+  return names
+end
+
 local function read_records(fields)
   if #fields == 0 then return {} end
-  local records = redis.call('HMGET', STATUS, unpack(fields, 1, math.min(CHUNK, #fields)))
-  for i = CHUNK + 1, #fields do records[i] = redis.call('HGET', STATUS, fields[i]) end
+  local names = record_names(fields)
+  local records = redis.call('HMGET', STATUS, unpack(names, 1, math.min(CHUNK, #names)))
+  for i = CHUNK + 1, #names do records[i] = redis.call('HGET', STATUS, names[i]) end
   return records
 end
 
