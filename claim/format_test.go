@@ -1,0 +1,111 @@
+package claim_test
+
+import (
+	"errors"
+	"regexp"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/hashclaim/hashclaim/claim"
+	"github.com/hashclaim/hashclaim/model"
+)
+
+// These tests pin format 1, as docs/format.md gives it. What a release has stored must open in
+// every later one, so their literals may be added to but never changed.
+
+// digestOfA is that of the field "a" of the hash "orders" holding {"v":1}.
+const digestOfA = "d8f35078eb377c485b292c3c403d07df"
+
+var varying = regexp.MustCompile(`[\w-]*:\d+:\w{12}\.\d+|\b\d{16}\b|\b\d{13}\b`)
+
+// stored is one of our hashes, with its lease ids, fences and times replaced by stars.
+func (w *world) stored(key string) map[string]string {
+	fields := map[string]string{}
+	for field, value := range w.rdb.HGetAll(w.Context(), key).Val() {
+		fields[varying.ReplaceAllString(field, "*")] = varying.ReplaceAllString(value, "*")
+	}
+	return fields
+}
+
+func TestFormat1IsWritten(t *testing.T) {
+	w := newWorld(t)
+	r, g, c := w.holdOne(claim.Config{})
+	assert.Equal(t, digestOfA, c.IdempotencyKey)
+	assert.Equal(t, map[string]string{
+		"format": "1", "marks": "inline", "members": "", "lease_ms": "3600000", "max_size": "8388608", "fence": "*", "lease:*": `["a"]`,
+	}, w.stored("locked_meta:{orders}"))
+	assert.Equal(t, map[string]string{
+		":a": `{"since":*,"lease":"*","state":"claimed","lease_ms":3600000,"attempts":1}`,
+	}, w.stored("locked_status:{orders}"))
+	assert.EqualValues(t, 1, w.rdb.ZCard(t.Context(), "locked_leases:{orders}").Val())
+
+	c.finish(claim.Result{}, claim.RetryAfter(0, nil))
+	g.next(t).finish(claim.Result{}, claim.Permanent(errors.New("no")))
+	r.next(claim.EventFailed)
+	assert.Equal(t, map[string]string{
+		":a": `{"since":*,"state":"failed","attempts":1,"errors":1,"digest":"` + digestOfA + `","error":"no"}`,
+	}, w.stored("locked_status:{orders}"))
+	r.stop()
+	assert.ElementsMatch(t, []string{hash, "locked_meta:{orders}", "locked_status:{orders}"}, w.rdb.Keys(t.Context(), "*").Val())
+}
+
+func TestFormat1IsRead(t *testing.T) {
+	w := newWorld(t)
+	const marked = `{"v":1,"Locked":true,"LockedTime":1700000000}`
+	since, later := time.UnixMilli(1700000000000).UTC(), time.UnixMilli(4700000000000).UTC()
+	w.rdb.HSet(t.Context(), "locked_meta:{orders}", "format", "1", "marks", "inline", "members", "", "paused", "1")
+	w.rdb.ZAdd(t.Context(), "locked_leases:{orders}", redis.Z{Score: 4700000000000, Member: "web-1:7:abc.3"})
+
+	for _, c := range []struct {
+		value, record string
+		want          claim.Info
+	}{
+		{marked, `{"since":1700000000000,"lease":"web-1:7:abc.3","state":"claimed","lease_ms":15000,"attempts":1}`,
+			claim.Info{State: model.Claimed, Attempts: 1, Holder: "web-1:7:abc", Since: since, NextAt: later}},
+		{marked, `{"since":1699999985000,"lease":"web-1:7:abc.2","ended":1700000000000,"state":"claimed","lease_ms":15000,"attempts":2,"lost":1}`,
+			claim.Info{State: model.Pending, Attempts: 2, Since: since}},
+		{`{"v":1}`, `{"since":1700000000000,"state":"waiting","wait":3000000000000,"attempts":2,"errors":2,"digest":"` + digestOfA + `","error":"no"}`,
+			claim.Info{State: model.Waiting, Attempts: 2, Error: "no", Since: since, NextAt: later}},
+		{`{"v":1}`, `{"since":1700000000000,"state":"failed","attempts":1,"errors":1,"digest":"` + digestOfA + `","error":"no"}`,
+			claim.Info{State: model.Failed, Attempts: 1, Error: "no", Since: since}},
+		{`{"Locked":true,"LockedTime":4070908800}`, `{"since":1700000000000,"state":"foreign","mark":4070908800000}`, claim.Info{State: model.Pending}},
+		{`{"Locked":true,"LockedTime":4070908800}`, `{"since":1700000000000,"state":"pending","mark":4070908800000,"reruns":1}`, claim.Info{State: model.Pending}},
+		{`{"v":1}`, `not a record`, claim.Info{State: model.Pending}},
+	} {
+		w.put("a", c.value)
+		w.rdb.HSet(t.Context(), "locked_status:{orders}", ":a", c.record)
+		c.want.Field, c.want.Value = "a", []byte(c.value)
+		assert.Equal(t, c.want, w.show("a"), c.record)
+	}
+	assert.True(t, w.status().Paused)
+}
+
+func TestPausedHashIsLeftAlone(t *testing.T) {
+	w, g := newWorld(t), newGate()
+	w.put("a", `{"v":1}`)
+	w.rdb.HSet(t.Context(), "locked_meta:{orders}", "paused", "1")
+	require.NoError(t, w.client.Reset(t.Context(), hash, claim.ResetOptions{}))
+	w.replica(claim.Config{}, g.handle).run()
+	w.waitLooks(5)
+	assert.Empty(t, g)
+
+	w.rdb.HDel(t.Context(), "locked_meta:{orders}", "paused")
+	g.next(t)
+	require.ErrorContains(t, w.client.Reset(t.Context(), hash, claim.ResetOptions{}), "live leases")
+}
+
+func TestNewerFormatIsRefused(t *testing.T) {
+	w := newWorld(t)
+	w.put("a", `{"v":1}`)
+	w.rdb.HSet(t.Context(), "locked_meta:{orders}", "format", "2")
+	_, err := w.replica(claim.Config{}, succeed).tryDrain()
+	require.ErrorContains(t, err, "upgrade hashclaim")
+	_, err = w.client.Status(t.Context(), hash)
+	require.ErrorContains(t, err, "upgrade hashclaim")
+	require.ErrorContains(t, w.client.Reset(t.Context(), hash, claim.ResetOptions{}), "upgrade hashclaim")
+	assert.Equal(t, `{"v":1}`, w.get("a"))
+}

@@ -1,0 +1,61 @@
+// Package await lets tests wait for events, with one generous limit in place of sleeps.
+package await
+
+import (
+	"bytes"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+// Limit is how long a test waits for anything before it fails.
+const Limit = 60 * time.Second
+
+// Next receives from c.
+func Next[T any](t testing.TB, c <-chan T) T {
+	t.Helper()
+	select {
+	case value := <-c:
+		return value
+	case <-time.After(Limit):
+		t.Fatal("the awaited event did not come")
+		panic("unreachable")
+	}
+}
+
+// Until asks until the answer is yes, for what sends no event.
+func Until(t testing.TB, what string, happened func() bool) {
+	t.Helper()
+	ticker := time.NewTicker(5 * time.Millisecond)
+	defer ticker.Stop()
+	for deadline := time.Now().Add(Limit); !happened(); <-ticker.C {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+// Log is a writer that tests can read and wait on.
+type Log struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func (l *Log) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.Write(p)
+}
+
+func (l *Log) String() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.String()
+}
+
+// WaitFor returns once the log has this text.
+func (l *Log) WaitFor(t testing.TB, text string) {
+	t.Helper()
+	Until(t, "the log to say "+text, func() bool { return strings.Contains(l.String(), text) })
+}

@@ -1,0 +1,125 @@
+// Package redistest starts real Redis servers for tests, and faulty links to them.
+package redistest
+
+import (
+	"bufio"
+	"cmp"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/logging"
+	"github.com/stretchr/testify/require"
+)
+
+func init() { logging.Disable() }
+
+// Server is a server process on a free port. It ends with the test.
+type Server struct {
+	Addr string
+
+	t    testing.TB
+	args []string
+	cmd  *exec.Cmd
+}
+
+// program is $REDIS_SERVER, or the server on PATH. Without one a test skips, or in CI fails.
+func program(t testing.TB) string {
+	t.Helper()
+	if path := os.Getenv("REDIS_SERVER"); path != "" {
+		return path
+	}
+	redisPath, _ := exec.LookPath("redis-server")
+	valkeyPath, _ := exec.LookPath("valkey-server")
+	path := cmp.Or(redisPath, valkeyPath)
+	if path == "" {
+		const advice = "this test needs a real server: install one (apt-get install redis-server, brew install redis), or set REDIS_SERVER to its path"
+		if os.Getenv("CI") != "" {
+			t.Fatal(advice)
+		}
+		t.Skip(advice)
+	}
+	return path
+}
+
+// Start starts a server with these extra arguments.
+func Start(t testing.TB, args ...string) *Server {
+	t.Helper()
+	s := &Server{t: t}
+	dir := t.TempDir()
+	t.Cleanup(s.Kill)
+	var log string
+	for range 5 { // Another process may take the port before the server does.
+		port := strconv.Itoa(FreePort(t))
+		s.Addr = "127.0.0.1:" + port
+		s.args = slices.Concat([]string{"--bind", "127.0.0.1", "--port", port, "--dir", dir, "--save", ""}, args)
+		if log = s.launch(); log == "" {
+			return s
+		}
+	}
+	t.Fatalf("the server did not start:\n%s", log)
+	return nil
+}
+
+// launch returns the server's log if it ended before it was ready.
+func (s *Server) launch() string {
+	s.cmd = exec.Command(program(s.t), s.args...)
+	out, err := s.cmd.StdoutPipe()
+	require.NoError(s.t, err)
+	s.cmd.Stderr = s.cmd.Stdout
+	require.NoError(s.t, s.cmd.Start())
+
+	log := "log:\n"
+	for lines := bufio.NewScanner(out); lines.Scan(); log += lines.Text() + "\n" {
+		if strings.Contains(strings.ToLower(lines.Text()), "ready to accept connections") {
+			go func() { _, _ = io.Copy(io.Discard, out) }()
+			return ""
+		}
+	}
+	s.Kill()
+	return log
+}
+
+// Kill ends the server at once.
+func (s *Server) Kill() {
+	if s.cmd != nil && s.cmd.Process != nil {
+		_ = s.cmd.Process.Kill()
+		_ = s.cmd.Wait()
+	}
+	s.cmd = nil
+}
+
+// Restart kills the server if it runs, and starts it again on the same port and files.
+func (s *Server) Restart() {
+	s.t.Helper()
+	s.Kill()
+	require.Empty(s.t, s.launch())
+}
+
+// Client returns a new client with default options.
+func (s *Server) Client() *redis.Client { return NewClient(s.t, s.Addr) }
+
+// NewClient returns a client with default options that is closed with the test.
+func NewClient(t testing.TB, addr string) *redis.Client {
+	rdb := redis.NewClient(&redis.Options{Addr: addr})
+	t.Cleanup(func() { _ = rdb.Close() })
+	return rdb
+}
+
+// FreePort is a loopback port on which nothing listens just now.
+func FreePort(t testing.TB) int {
+	t.Helper()
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	require.NoError(t, err)
+	defer func() { _ = listener.Close() }()
+	_, port, _ := net.SplitHostPort(listener.Addr().String())
+	number, err := strconv.Atoi(port)
+	require.NoError(t, err)
+	return number
+}
