@@ -166,12 +166,9 @@ func (r *replica) drain() claim.Summary {
 }
 
 // next waits for an event of this kind, and passes over the others.
-func (r *replica) next(kind claim.EventKind) claim.Event {
+func (r *replica) next(kind claim.EventKind) {
 	r.w.Helper()
-	for {
-		if e := await.Next(r.w, r.events); e.Kind == kind {
-			return e
-		}
+	for await.Next(r.w, r.events).Kind != kind {
 	}
 }
 

@@ -1,0 +1,89 @@
+//go:build unix
+
+package hashclaim_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/hashclaim/hashclaim/internal/redistest"
+)
+
+func TestBadInputGetsOneLineAndWritesNothing(t *testing.T) {
+	s := newShell(t)
+	s.put("a", `{"v":1}`)
+	s.rdb.Set(t.Context(), "text", "x", 0)
+	require.NoError(t, s.rdb.ACLSetUser(t.Context(), "app", "on", ">right", "~*", "+@all").Err())
+	closed := fmt.Sprint("127.0.0.1:", redistest.FreePort(t))
+	silent := redistest.NewProxy(t, s.server.Addr)
+	silent.Silence()
+	changes := func() string {
+		return s.rdb.InfoMap(t.Context(), "persistence").Item("Persistence", "rdb_changes_since_last_save")
+	}
+	before := changes()
+
+	for _, c := range []struct {
+		status     int
+		line, says string
+	}{
+		{1, "run orders --redis " + closed + " -- true", closed},
+		{1, "status orders --redis " + silent.Addr, silent.Addr},
+		{1, "run orders --redis redis://app:s3cret@" + s.server.Addr + " -- true", "password is wrong"},
+		{1, "run orders text --drain -- true", `hash "text": the key holds a string`},
+		{1, "seed text --entries 1 --force", "not a hash"},
+		{1, "ls text", "not a hash"},
+		{1, "run orders -- no-such-command", `"no-such-command" not found`},
+		{1, "show orders b", "no such field"},
+		{2, "run orders --redis " + closed + " --workers 0 -- true", "--workers must be at least 1"},
+		{2, "run orders", "needs a handler"},
+		{2, "run -- true", "needs HASH"},
+		{2, "run orders --lease 1ms -- true", "--lease must be"},
+		{2, "run orders --max-size lots -- true", "not a size"},
+		{2, "run orders --members A,B -- true", "--members takes three names"},
+		{2, "run orders --prefix {a} -- true", "--prefix must have no braces"},
+		{2, "run orders --on-change keep --output entry -- true", "--on-change keep"},
+		{2, "run orders --on-change keep --on-done delete -- true", "--on-change cannot be keep"},
+		{2, "ls orders --state finished", "not one of"},
+		{2, "seed orders", "--entries"},
+		{2, "show orders", "needs FIELD"},
+		{2, "stats orders", "unknown command"},
+		{2, "status orders --jsn", "unknown flag"},
+		{2, "status orders --redis redis://app:s3cret/x@" + closed, "percent-encode"},
+		{2, "status orders --redis redis://127.0.0.1:1#s3cret@" + closed, "percent-encode"},
+		{2, "status orders --redis app:s3cret%@" + closed, "percent-encode"},
+		{2, "ls orders redis://app:s3cret@" + closed, "does not take"},
+	} {
+		p := s.run(c.status, strings.Fields(c.line)...)
+		message := p.stderr.String()
+		assert.Contains(t, message, c.says, c.line)
+		assert.Equal(t, 1, strings.Count(message, "\n"), c.line)
+		assert.NotContains(t, message, "s3cret")
+		assert.Empty(t, p.stdout.String(), c.line)
+	}
+	assert.Equal(t, before, changes())
+}
+
+func TestFlagsComeFromTheEnvironment(t *testing.T) {
+	s := newShell(t)
+	s.run(0, "seed", "orders", "--entries", "10")
+	s.env = append(s.env, "HASHCLAIM_LIMIT=3", "HASHCLAIM_SYNTHETIC=0s")
+	s.run(0, "run", "orders")
+	s.run(0, "run", "orders", "--limit", "1")
+	assert.Equal(t, 4, s.status().Done)
+
+	s.env = append(s.env, "HASHCLAIM_MAX_ATTEMPTS=many")
+	assert.Contains(t, s.run(2, "run", "orders").stderr.String(), "HASHCLAIM_MAX_ATTEMPTS")
+}
+
+func TestHelpHasExamplesAndNoPassword(t *testing.T) {
+	s := &shell{T: t, env: []string{"HASHCLAIM_REDIS=redis://:s3cret@127.0.0.1:1"}}
+	for _, command := range []string{"demo", "seed", "run", "status", "ls", "show", "reset"} {
+		help := s.run(0, command, "--help").stdout.String()
+		assert.Contains(t, help, "Examples:\n  hashclaim "+command)
+		assert.NotContains(t, help, "s3cret")
+	}
+}
