@@ -1,9 +1,11 @@
 package claim
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/hashclaim/hashclaim/internal/marks"
+	"github.com/hashclaim/hashclaim/internal/rules"
 	"github.com/hashclaim/hashclaim/internal/store"
 	"github.com/hashclaim/hashclaim/model"
 )
@@ -16,7 +18,7 @@ type stored struct {
 	found    bool       // base is the value itself, as Redis last showed it
 
 	changed    bool // a producer has written to it
-	superseded bool // and it is now missing, invalid or done
+	superseded bool // and it is now missing or invalid, or has the producer's result
 }
 
 func (s *stored) value() store.Value {
@@ -26,15 +28,17 @@ func (s *stored) value() store.Value {
 	return store.Present(s.base.Claimed(s.markedAt))
 }
 
+// isMarked reports whether the value itself shows that the entry is ours.
+func (t *task) isMarked() bool { return !t.changed && !t.lease.lane.rules.Sidecar }
+
 // observe takes in a value that was not the expected one.
 func (t *task) observe(value store.Value) {
 	v := t.lease.lane.rules.Read(&store.Entry{Field: t.field, Value: value})
-	if v.State != model.Pending {
-		t.changed, t.superseded = true, true
-		return
-	}
 	t.base, t.found = &v.Doc, true
-	t.changed = t.changed || !v.Doc.Locked() || v.Doc.Bare() != t.doc.Bare()
+	// In rounds, the entry has its last result while it is held.
+	theirResult := v.Doc.Result() != "" && v.Doc.Result() != t.doc.Result()
+	t.superseded = value.Missing || v.State == model.Invalid || theirResult
+	t.changed = t.changed || t.superseded || !v.Doc.Locked() || v.Doc.Bare() != t.doc.Bare()
 }
 
 // largeEntry is the size from which marks are refreshed at every second renewal only, since that
@@ -50,10 +54,10 @@ func (t *task) refreshChange(now int64, restore bool) (c store.Change, needed bo
 	switch {
 	case t.finished.Load():
 		return c, false
-	case t.changed && restore:
+	case !t.isMarked() && restore:
 		t.lose() // Neither record nor marks are left to show that it is ours.
 		return c, false
-	case t.changed || fresh && !restore:
+	case !t.isMarked() || fresh && !restore:
 		return c, false
 	}
 	c = store.Change{
@@ -77,24 +81,48 @@ func (t *task) finalChange() (store.Change, EventKind) {
 		return t.dropOutcome(c)
 	}
 
-	c.Action, c.Expected, c.Marked = store.Swap, t.value(), !t.changed
+	c.Action, c.Expected, c.Marked = store.Swap, t.value(), t.isMarked()
+	kind := EventDone
 	switch {
 	case o.kind != succeeded:
-		var kind EventKind
 		c.Value = t.base.Unlocked()
-		if c.Record, kind = l.recordAfter(t); kind == EventRetry {
-			c.Delay = time.Duration(c.Record.Wait) * time.Millisecond
-		}
-		c.Due = kind != EventFailed
-		return c, kind
+		c.Record, kind = l.recordAfter(t)
 	case l.config.OnDone == OnDoneDelete:
 		c.Action = store.Delete
-	case o.replacement != nil:
-		c.Value = o.replacement.Finished(t.markedAt, o.result)
 	default:
-		c.Value = t.base.Finished(t.markedAt, o.result)
+		t.storeResult(&c)
 	}
-	return c, EventDone
+
+	switch kind {
+	case EventRetry:
+		c.Due, c.Delay = true, time.Duration(c.Record.Wait)*time.Millisecond
+	case EventReleased:
+		c.Due = true
+	default:
+		c.Due, c.Delay = l.config.Every > 0, l.config.Every
+	}
+	return c, kind
+}
+
+func (t *task) storeResult(c *store.Change) {
+	l, entry := t.lease.lane, cmp.Or(t.outcome.replacement, t.base)
+	c.Value = entry.Finished(t.markedAt, t.outcome.result)
+	if l.rules.Sidecar {
+		c.Result = t.outcome.result
+	}
+	if l.rules.Sidecar || l.config.Every > 0 {
+		c.Record = t.doneRecord(entry)
+	}
+}
+
+// doneRecord has the digest of the entry as we leave it, so that our own write is no change.
+func (t *task) doneRecord(entry *marks.Doc) *store.Record {
+	l := t.lease.lane
+	history := store.History{Attempts: t.history.Attempts + 1, Digest: t.digest, HasResult: l.rules.Sidecar}
+	if entry != t.doc {
+		history.Digest = rules.Digest(l.hash.Name, t.field, entry.Bare())
+	}
+	return &store.Record{State: store.RecordDone, History: history}
 }
 
 // dropOutcome lets go of an entry that a producer has changed, and has it looked at next.
@@ -104,9 +132,12 @@ func (t *task) dropOutcome(c store.Change) (store.Change, EventKind) {
 	if t.outcome.kind == released {
 		kind, reruns = EventReleased, t.history.Reruns
 	}
-	if !t.superseded {
+	switch {
+	case !t.superseded:
 		// The producer may have copied our marks, which must not pass for another program's.
 		c.Record = &store.Record{State: store.RecordPending, Mark: t.markedAt, History: store.History{Reruns: reruns}}
+	case t.base.Result() != "" && t.lease.lane.config.Every > 0:
+		c.Record = t.doneRecord(t.base) // The producer's result stands for this round.
 	}
 	return c, kind
 }

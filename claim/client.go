@@ -20,7 +20,9 @@ type ClientConfig struct {
 	// Prefix is the replicas' [Config.Prefix].
 	Prefix string
 
-	// Members are used for a hash from which nothing has been claimed yet. After that, the stored ones are.
+	// Marks and Members are used for a hash from which nothing has been claimed yet. After that,
+	// the stored ones are.
+	Marks   Marks
 	Members []string
 
 	// Lease and MaxSize decide which of another program's marks are live, and which entries are
@@ -40,7 +42,8 @@ func NewClient(rdb redis.UniversalClient, config ClientConfig) (*Client, error) 
 	if rdb == nil {
 		return nil, errors.New("claim.NewClient needs a Redis client")
 	}
-	_, err := newRules(config.Members, cmp.Or(config.Lease, defaultLease), cmp.Or(config.MaxSize, defaultMaxSize))
+	config.Marks = cmp.Or(config.Marks, MarksInline)
+	_, err := newRules(config.Marks, config.Members, cmp.Or(config.Lease, defaultLease), cmp.Or(config.MaxSize, defaultMaxSize))
 	if err = cmp.Or(err, checkField("Prefix", store.CheckPrefix(config.Prefix))); err != nil {
 		return nil, err
 	}
@@ -61,23 +64,28 @@ func (c *Client) open(ctx context.Context, hash string) (opened, error) {
 	if err != nil {
 		return opened{}, err
 	}
-	members := c.config.Members
+	where, members := c.config.Marks, c.config.Members
 	if stored.Marks != "" {
-		members = strings.FieldsFunc(stored.Members, func(r rune) bool { return r == ',' })
+		where, members = Marks(stored.Marks), strings.FieldsFunc(stored.Members, func(r rune) bool { return r == ',' })
 	}
 	options.MaxSize = cmp.Or(c.config.MaxSize, stored.MaxSize, defaultMaxSize)
-	limits, err := newRules(members, cmp.Or(c.config.Lease, stored.Lease, defaultLease), options.MaxSize)
+	limits, err := newRules(where, members, cmp.Or(c.config.Lease, stored.Lease, defaultLease), options.MaxSize)
 	if err != nil {
 		return opened{}, fmt.Errorf("hash %q: its stored settings are damaged (%s); `hashclaim reset` drops them", hash, err.Error())
 	}
+	limits.KeepDone, limits.AsRecorded = OnChange(stored.OnChange) == OnChangeKeep, true
 	return opened{store.Open(c.rdb, hash, options), limits, stored.Paused}, nil
 }
 
 // ResetOptions are the choices for [Client.Reset].
-type ResetOptions struct{}
+type ResetOptions struct {
+	// Force drops sidecar results too.
+	Force bool
+}
 
 // Reset drops our keys for a hash: attempts, errors, back-offs, and the marks and members in use.
-// The entries and a pause stay. It fails while any lease on the hash is live.
-func (c *Client) Reset(ctx context.Context, hash string, _ ResetOptions) error {
-	return store.Open(c.rdb, hash, store.Options{Prefix: c.config.Prefix}).Reset(ctx)
+// The entries and a pause stay. It fails while any lease on the hash is live and, without Force,
+// if there are sidecar results.
+func (c *Client) Reset(ctx context.Context, hash string, options ResetOptions) error {
+	return store.Open(c.rdb, hash, store.Options{Prefix: c.config.Prefix}).Reset(ctx, options.Force)
 }

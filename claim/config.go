@@ -18,7 +18,7 @@ type OnChange string
 // The choices for [Config.OnChange].
 const (
 	OnChangeRerun OnChange = "rerun" // drop the result, and process the new value
-	OnChangeKeep  OnChange = "keep"  // write the result onto the new value
+	OnChangeKeep  OnChange = "keep"  // write the result onto the new value; a done sidecar field stays done
 )
 
 // OnDone says what becomes of an entry that was processed with success.
@@ -28,6 +28,15 @@ type OnDone string
 const (
 	OnDoneKeep   OnDone = "keep"   // store the result
 	OnDoneDelete OnDone = "delete" // remove the entry
+)
+
+// Marks says where an entry's state and result are kept.
+type Marks string
+
+// The choices for [Config.Marks].
+const (
+	MarksInline  Marks = "inline"  // in three members of the entry, which must be a JSON object
+	MarksSidecar Marks = "sidecar" // in a key beside the hash; the values can be any bytes
 )
 
 // Config sets up a [Processor]. A zero field means its default.
@@ -68,6 +77,14 @@ type Config struct {
 
 	// OnDone defaults to [OnDoneKeep].
 	OnDone OnDone
+
+	// Marks defaults to [MarksInline]. Marks and Members are stored at a hash's first claim, and a
+	// replica that disagrees is refused until [Client.Reset].
+	Marks Marks
+
+	// Every processes each entry again this long after its last outcome, once across all replicas.
+	// It cannot go with [Processor.Drain] or [OnDoneDelete]. Default never.
+	Every time.Duration
 
 	// Members are the names of the lock, time and result marks. By default they are Locked,
 	// LockedTime and ProcessedResult, or the camel-case or snake-case names if an entry has those.
@@ -125,6 +142,7 @@ func (c Config) withDefaults() Config {
 	c.Poll = cmp.Or(c.Poll, time.Second)
 	c.OnChange = cmp.Or(c.OnChange, OnChangeRerun)
 	c.OnDone = cmp.Or(c.OnDone, OnDoneKeep)
+	c.Marks = cmp.Or(c.Marks, MarksInline)
 	c.MaxSize = cmp.Or(c.MaxSize, defaultMaxSize)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	return c
@@ -143,14 +161,18 @@ func (c Config) validate() error {
 		check(c.OnDone == OnDoneKeep || c.OnDone == OnDoneDelete, "OnDone", "must be keep or delete"),
 		check(c.OnChange != OnChangeKeep || c.OnDone != OnDoneDelete, "OnChange",
 			"cannot be keep when done entries are deleted: that would delete a producer's new value unseen"),
+		check(c.Every == 0 || c.Every >= time.Millisecond, "Every", "must be at least 1ms"),
+		check(c.Every == 0 || c.OnDone != OnDoneDelete, "Every", "cannot be set when done entries are deleted: there would be no next round"),
 		checkField("Prefix", store.CheckPrefix(c.Prefix)),
 	)
 }
 
 // newRules checks the settings that a processor and a client share.
-func newRules(members []string, lease time.Duration, maxSize int) (rules.Rules, error) {
+func newRules(where Marks, members []string, lease time.Duration, maxSize int) (rules.Rules, error) {
 	names, err := marks.NewNames(slices.Clone(members))
-	return rules.Rules{Names: names, Lease: lease, MaxSize: maxSize}, cmp.Or(
+	return rules.Rules{Names: names, Lease: lease, MaxSize: maxSize, Sidecar: where == MarksSidecar}, cmp.Or(
+		check(where == MarksInline || where == MarksSidecar, "Marks", "must be inline or sidecar"),
+		check(where == MarksInline || len(members) == 0, "Members", "cannot be set with sidecar marks, which add no members"),
 		checkField("Members", err),
 		check(lease >= shortestLease && lease <= longestLease, "Lease", "must be from 100ms to a year"),
 		check(maxSize > 0 && maxSize <= largestMaxSize, "MaxSize", "must be from 1 byte to 128 MiB"),

@@ -36,7 +36,8 @@ func TestFormat1IsWritten(t *testing.T) {
 	r, g, c := w.holdOne(claim.Config{})
 	assert.Equal(t, digestOfA, c.IdempotencyKey)
 	assert.Equal(t, map[string]string{
-		"format": "1", "marks": "inline", "members": "", "lease_ms": "3600000", "max_size": "8388608", "fence": "*", "lease:*": `["a"]`,
+		"format": "1", "marks": "inline", "members": "", "lease_ms": "3600000", "max_size": "8388608", "on_change": "rerun",
+		"fence": "*", "lease:*": `["a"]`,
 	}, w.stored("locked_meta:{orders}"))
 	assert.Equal(t, map[string]string{
 		":a": `{"since":*,"lease":"*","state":"claimed","lease_ms":3600000,"attempts":1}`,
@@ -82,6 +83,24 @@ func TestFormat1IsRead(t *testing.T) {
 		assert.Equal(t, c.want, w.show("a"), c.record)
 	}
 	assert.True(t, w.status().Paused)
+}
+
+func TestFormat1WithSidecarMarksAndRounds(t *testing.T) {
+	w := modes["sidecar"].newWorld(t)
+	r, _, c := w.holdOne(claim.Config{Every: forever})
+	c.succeed("shipped")
+	r.next(claim.EventDone)
+	r.stop()
+	const record = `{"since":*,"state":"done","every":3600000,"attempts":1,"digest":"` + digestOfA + `","has_result":true}`
+	assert.Equal(t, map[string]string{":a": record, "=a": `"shipped"`}, w.stored("locked_status:{orders}"))
+	assert.Equal(t, "sidecar", w.stored("locked_meta:{orders}")["marks"])
+	assert.Equal(t, []string{"a"}, w.rdb.ZRange(t.Context(), "locked_due:{orders}", 0, -1).Val())
+
+	w.rdb.HSet(t.Context(), "locked_status:{orders}", "=a", `{"n":1}`,
+		":a", `{"since":1700000000000,"state":"done","attempts":2,"digest":"`+digestOfA+`","has_result":true}`)
+	assert.Equal(t, claim.Info{
+		Field: "a", State: model.Done, Value: []byte(`{"v":1}`), Attempts: 2, Result: []byte(`{"n":1}`), Since: time.UnixMilli(1700000000000).UTC(),
+	}, w.show("a"))
 }
 
 func TestPausedHashIsLeftAlone(t *testing.T) {

@@ -1,10 +1,15 @@
 package claim_test
 
 import (
+	"cmp"
 	"context"
+	"flag"
 	"fmt"
 	"log/slog"
+	"os"
 	"regexp"
+	"runtime"
+	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -26,21 +31,50 @@ const (
 	shortLease = 900 * time.Millisecond
 )
 
+// These tests mostly wait for leases, so more of them can run at once than there are cores.
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", strconv.Itoa(3*runtime.GOMAXPROCS(0)))
+	os.Exit(m.Run())
+}
+
+// mode is a row of the table that the engine's tests run under.
+type mode struct {
+	marks claim.Marks
+}
+
+var modes = map[string]mode{
+	"inline":  {marks: claim.MarksInline},
+	"sidecar": {marks: claim.MarksSidecar},
+}
+
+func inEachMode(t *testing.T, test func(*testing.T, mode)) {
+	t.Parallel()
+	for name, m := range modes {
+		t.Run(name, func(t *testing.T) { test(t, m) })
+	}
+}
+
+func (m mode) inline() bool { return m.marks == claim.MarksInline }
+
 // world is a real server, and the replicas that a test runs on it.
 type world struct {
 	*testing.T
+	mode
 	server *redistest.Server
 	rdb    *redis.Client
 	client *claim.Client
 }
 
-func newWorld(t *testing.T, serverArgs ...string) *world {
+// newWorld is for tests of inline marks, or of what no mode affects.
+func newWorld(t *testing.T) *world { return modes["inline"].newWorld(t) }
+
+func (m mode) newWorld(t *testing.T, serverArgs ...string) *world {
 	t.Helper()
 	t.Parallel()
-	w := &world{T: t, server: redistest.Start(t, serverArgs...)}
+	w := &world{T: t, mode: m, server: redistest.Start(t, serverArgs...)}
 	w.rdb = w.server.Client()
 	var err error
-	w.client, err = claim.NewClient(w.rdb, claim.ClientConfig{})
+	w.client, err = claim.NewClient(w.rdb, claim.ClientConfig{Marks: m.marks})
 	require.NoError(t, err)
 	return w
 }
@@ -89,7 +123,11 @@ func (w *world) requireDone(field, written, result string) {
 	info := w.show(field)
 	require.Equal(w, model.Done, info.State, info.Error)
 	require.Equal(w, result, string(info.Result))
-	require.Equal(w, written, appended.ReplaceAllString(w.get(field), "}"))
+	value := w.get(field)
+	if w.inline() {
+		value = appended.ReplaceAllString(value, "}")
+	}
+	require.Equal(w, written, value)
 }
 
 // replica is a processor, with what it has logged and reported.
@@ -114,6 +152,7 @@ func (w *world) replicaOn(rdb redis.UniversalClient, config claim.Config, handle
 	if config.Lease == 0 {
 		config.Lease = forever
 	}
+	config.Marks = cmp.Or(config.Marks, w.marks)
 	config.Logger = slog.New(slog.NewTextHandler(&r.log, nil))
 	config.OnEvent = func(e claim.Event) { r.events <- e }
 	var err error

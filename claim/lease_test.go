@@ -24,135 +24,149 @@ func (w *world) proxied() (*redis.Client, *redistest.Proxy) {
 }
 
 func TestHandlerRunsForTenLeases(t *testing.T) {
-	w := newWorld(t)
-	r, g, c := w.holdOne(claim.Config{Lease: shortLease})
-	w.replica(claim.Config{Lease: shortLease / 9}, g.handle).run()
-	w.waitRenewals(30)
-	require.NoError(t, c.ctx.Err())
-	c.succeed("once")
-	r.next(claim.EventDone)
-	w.requireDone("a", `{"v":1}`, `"once"`)
-	assert.Empty(t, g)
+	inEachMode(t, func(t *testing.T, m mode) {
+		w := m.newWorld(t)
+		r, g, c := w.holdOne(claim.Config{Lease: shortLease})
+		w.replica(claim.Config{Lease: shortLease / 9}, g.handle).run()
+		w.waitRenewals(30)
+		require.NoError(t, c.ctx.Err())
+		c.succeed("once")
+		r.next(claim.EventDone)
+		w.requireDone("a", `{"v":1}`, `"once"`)
+		assert.Empty(t, g)
+	})
 }
 
 func TestSilenceCancelsTheHandlerAndItsLateResultIsRefused(t *testing.T) {
-	w, g := newWorld(t), newGate()
-	w.put("a", `{"v":1}`)
-	rdb, proxy := w.proxied()
-	cutOff := w.replicaOn(rdb, claim.Config{Lease: 3 * shortLease}, g.handleDeaf).run()
-	old := g.next(t)
-	proxy.Silence()
-	await.Next(t, old.ctx.Done())
-	assert.Equal(t, model.Claimed, w.show("a").State, "cancelled before the lease has run out")
-	require.ErrorIs(t, context.Cause(old.ctx), claim.ErrLeaseLost)
+	inEachMode(t, func(t *testing.T, m mode) {
+		w, g := m.newWorld(t), newGate()
+		w.put("a", `{"v":1}`)
+		rdb, proxy := w.proxied()
+		cutOff := w.replicaOn(rdb, claim.Config{Lease: 3 * shortLease}, g.handleDeaf).run()
+		old := g.next(t)
+		proxy.Silence()
+		await.Next(t, old.ctx.Done())
+		assert.Equal(t, model.Claimed, w.show("a").State, "cancelled before the lease has run out")
+		require.ErrorIs(t, context.Cause(old.ctx), claim.ErrLeaseLost)
 
-	heir := w.replica(claim.Config{}, g.handle).run()
-	fresh := g.next(t)
-	assert.Equal(t, 2, fresh.Attempt)
-	assert.Greater(t, fresh.Fence, old.Fence)
-	assert.Equal(t, old.IdempotencyKey, fresh.IdempotencyKey)
+		heir := w.replica(claim.Config{}, g.handle).run()
+		fresh := g.next(t)
+		assert.Equal(t, 2, fresh.Attempt)
+		assert.Greater(t, fresh.Fence, old.Fence)
+		assert.Equal(t, old.IdempotencyKey, fresh.IdempotencyKey)
 
-	proxy.Restore()
-	old.succeed("late")
-	cutOff.next(claim.EventLost)
-	assert.Contains(t, cutOff.log.String(), "refused")
-	assert.Equal(t, model.Claimed, w.show("a").State)
+		proxy.Restore()
+		old.succeed("late")
+		cutOff.next(claim.EventLost)
+		assert.Contains(t, cutOff.log.String(), "refused")
+		assert.Equal(t, model.Claimed, w.show("a").State)
 
-	fresh.succeed("new")
-	heir.next(claim.EventDone)
-	w.requireDone("a", `{"v":1}`, `"new"`)
+		fresh.succeed("new")
+		heir.next(claim.EventDone)
+		w.requireDone("a", `{"v":1}`, `"new"`)
+	})
 }
 
 func TestLateResultCountsIfNobodyHasClaimedTheEntry(t *testing.T) {
-	w, g := newWorld(t), newGate()
-	w.put("a", `{"v":1}`)
-	rdb, proxy := w.proxied()
-	r := w.replicaOn(rdb, claim.Config{Lease: shortLease}, g.handleDeaf).run()
-	c := g.next(t)
-	proxy.Silence()
-	c.succeed("late")
-	await.Until(t, "the lease to end", func() bool { return w.show("a").State == model.Pending })
-	proxy.Restore()
-	r.next(claim.EventDone)
-	w.requireDone("a", `{"v":1}`, `"late"`)
-	assert.Empty(t, g)
+	inEachMode(t, func(t *testing.T, m mode) {
+		w, g := m.newWorld(t), newGate()
+		w.put("a", `{"v":1}`)
+		rdb, proxy := w.proxied()
+		r := w.replicaOn(rdb, claim.Config{Lease: shortLease}, g.handleDeaf).run()
+		c := g.next(t)
+		proxy.Silence()
+		c.succeed("late")
+		await.Until(t, "the lease to end", func() bool { return w.show("a").State == model.Pending })
+		proxy.Restore()
+		r.next(claim.EventDone)
+		w.requireDone("a", `{"v":1}`, `"late"`)
+		assert.Empty(t, g)
+	})
 }
 
 func TestRenewalGoesOnPastALostReply(t *testing.T) {
-	w, g := newWorld(t), newGate()
-	w.put("a", `{"v":1}`)
-	rdb, proxy := w.proxied()
-	w.replicaOn(rdb, claim.Config{Workers: 1, Lease: 2 * shortLease}, g.handle).run()
-	c := g.next(t)
-	await.Next(t, proxy.SwallowReply("\r\n1800\r\n")) // With its one worker busy, only a renewal names the lease's length.
-	w.waitRenewals(4)
-	require.NoError(t, c.ctx.Err())
+	inEachMode(t, func(t *testing.T, m mode) {
+		w, g := m.newWorld(t), newGate()
+		w.put("a", `{"v":1}`)
+		rdb, proxy := w.proxied()
+		w.replicaOn(rdb, claim.Config{Workers: 1, Lease: 2 * shortLease}, g.handle).run()
+		c := g.next(t)
+		await.Next(t, proxy.SwallowReply("\r\n1800\r\n")) // With its one worker busy, only a renewal names the lease's length.
+		w.waitRenewals(4)
+		require.NoError(t, c.ctx.Err())
+	})
 }
 
 func TestLostReplies(t *testing.T) {
-	const claimCall, finalizeCall = `"state":"claimed"`, `"ProcessedResult":"ok"`
-	for name, lose := range map[string]func(*redistest.Proxy) <-chan struct{}{
-		"claim, cut":          func(p *redistest.Proxy) <-chan struct{} { return p.CutReply(claimCall) },
-		"claim, swallowed":    func(p *redistest.Proxy) <-chan struct{} { return p.SwallowReply(claimCall) },
-		"finalize, cut":       func(p *redistest.Proxy) <-chan struct{} { return p.CutReply(finalizeCall) },
-		"finalize, swallowed": func(p *redistest.Proxy) <-chan struct{} { return p.SwallowReply(finalizeCall) },
-	} {
-		// With the long lease go-redis resends the call; with the short one our own patience ends first.
-		for resender, config := range map[string]claim.Config{"go-redis": {}, "we": {Lease: 4 * shortLease}} {
-			t.Run(name+", "+resender, func(t *testing.T) {
-				w := newWorld(t)
-				written := w.fill(hash, 20, `{"Id":%d}`)
-				rdb, proxy := w.proxied()
-				lost := lose(proxy)
-				var handled counter
-				summary := w.replicaOn(rdb, config, handled.handle).drain()
-				await.Next(t, lost)
-				handled.requireOnce(t, written)
-				assert.Equal(t, 20, summary.Done)
-				assert.Zero(t, summary.Lost+summary.Dropped)
-			})
+	inEachMode(t, func(t *testing.T, m mode) {
+		const claimCall, finalizeCall = `"state":"claimed"`, `"ok"`
+		for name, lose := range map[string]func(*redistest.Proxy) <-chan struct{}{
+			"claim, cut":          func(p *redistest.Proxy) <-chan struct{} { return p.CutReply(claimCall) },
+			"claim, swallowed":    func(p *redistest.Proxy) <-chan struct{} { return p.SwallowReply(claimCall) },
+			"finalize, cut":       func(p *redistest.Proxy) <-chan struct{} { return p.CutReply(finalizeCall) },
+			"finalize, swallowed": func(p *redistest.Proxy) <-chan struct{} { return p.SwallowReply(finalizeCall) },
+		} {
+			// With the long lease go-redis resends the call; with the short one our own patience ends first.
+			for resender, config := range map[string]claim.Config{"go-redis": {}, "we": {Lease: 4 * shortLease}} {
+				t.Run(name+", "+resender, func(t *testing.T) {
+					w := m.newWorld(t)
+					written := w.fill(hash, 20, `{"Id":%d}`)
+					rdb, proxy := w.proxied()
+					lost := lose(proxy)
+					var handled counter
+					summary := w.replicaOn(rdb, config, handled.handle).drain()
+					await.Next(t, lost)
+					handled.requireOnce(t, written)
+					assert.Equal(t, 20, summary.Done)
+					assert.Zero(t, summary.Lost+summary.Dropped)
+				})
+			}
 		}
-	}
+	})
 }
 
 func TestEveryCallSentTwice(t *testing.T) {
-	for name, format := range map[string]string{"plain": `{"Id":%d}`, "referred": `{"Id":%d} `} {
-		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
-			written := w.fill(hash, 700, format)
-			rdb := w.server.Client()
-			rdb.AddHook(redistest.SendTwice)
-			var handled counter
-			var retried atomic.Bool
-			summary := w.replicaOn(rdb, claim.Config{}, func(ctx context.Context, e model.Entry) (claim.Result, error) {
-				if retried.CompareAndSwap(false, true) {
-					return claim.Result{}, claim.RetryAfter(0, nil)
-				}
-				return handled.handle(ctx, e)
-			}).drain()
-			handled.requireOnce(t, written)
-			assert.Equal(t, 700, summary.Done)
-			assert.Zero(t, summary.Lost+summary.Dropped)
-		})
-	}
+	inEachMode(t, func(t *testing.T, m mode) {
+		for name, format := range map[string]string{"plain": `{"Id":%d}`, "referred": `{"Id":%d} `} {
+			t.Run(name, func(t *testing.T) {
+				w := m.newWorld(t)
+				written := w.fill(hash, 700, format)
+				rdb := w.server.Client()
+				rdb.AddHook(redistest.SendTwice)
+				var handled counter
+				var retried atomic.Bool
+				summary := w.replicaOn(rdb, claim.Config{}, func(ctx context.Context, e model.Entry) (claim.Result, error) {
+					if retried.CompareAndSwap(false, true) {
+						return claim.Result{}, claim.RetryAfter(0, nil)
+					}
+					return handled.handle(ctx, e)
+				}).drain()
+				handled.requireOnce(t, written)
+				assert.Equal(t, 700, summary.Done)
+				assert.Zero(t, summary.Lost+summary.Dropped)
+			})
+		}
+	})
 }
 
 func TestProducerWritesBetweenAClaimAndItsResend(t *testing.T) {
-	w := newWorld(t)
-	w.put("a", `{"v":1}`)
-	rdb := w.server.Client()
-	var done atomic.Bool
-	rdb.AddHook(redistest.ScriptHook(func(cmd redis.Cmder, send func() error) error {
-		err := send()
-		if err == nil && strings.Contains(cmd.String(), `"state":"claimed"`) && done.CompareAndSwap(false, true) {
-			w.put("a", `{"v":2}`)
-			return send()
-		}
-		return err
-	}))
-	var handled counter
-	w.replicaOn(rdb, claim.Config{}, handled.handle).drain()
-	handled.requireOnce(t, map[string]string{"a": `{"v":2}`})
+	inEachMode(t, func(t *testing.T, m mode) {
+		w := m.newWorld(t)
+		w.put("a", `{"v":1}`)
+		rdb := w.server.Client()
+		var done atomic.Bool
+		rdb.AddHook(redistest.ScriptHook(func(cmd redis.Cmder, send func() error) error {
+			err := send()
+			if err == nil && strings.Contains(cmd.String(), `"state":"claimed"`) && done.CompareAndSwap(false, true) {
+				w.put("a", `{"v":2}`)
+				return send()
+			}
+			return err
+		}))
+		var handled counter
+		w.replicaOn(rdb, claim.Config{}, handled.handle).drain()
+		handled.requireOnce(t, map[string]string{"a": `{"v":2}`})
+	})
 }
 
 func TestOurKeysAreDeletedUnderAHandler(t *testing.T) {
@@ -171,25 +185,29 @@ func TestOurKeysAreDeletedUnderAHandler(t *testing.T) {
 }
 
 func TestResultWaitsForARestart(t *testing.T) {
-	w := newWorld(t, "--appendonly", "yes", "--appendfsync", "always")
-	r, g, c := w.holdOne(claim.Config{})
-	w.server.Kill()
-	c.succeed("kept")
-	r.next(claim.EventRedisError)
-	w.server.Restart()
-	r.next(claim.EventDone)
-	w.requireDone("a", `{"v":1}`, `"kept"`)
-	assert.Empty(t, g)
+	inEachMode(t, func(t *testing.T, m mode) {
+		w := m.newWorld(t, "--appendonly", "yes", "--appendfsync", "always")
+		r, g, c := w.holdOne(claim.Config{})
+		w.server.Kill()
+		c.succeed("kept")
+		r.next(claim.EventRedisError)
+		w.server.Restart()
+		r.next(claim.EventDone)
+		w.requireDone("a", `{"v":1}`, `"kept"`)
+		assert.Empty(t, g)
+	})
 }
 
 func TestMaxmemory(t *testing.T) {
-	w := newWorld(t)
-	written := w.fill(hash, 600, `{"Id":%d}`)
-	require.NoError(t, w.rdb.ConfigSet(t.Context(), "maxmemory", "1").Err())
-	r := w.replica(claim.Config{}, succeed).run()
-	r.log.WaitFor(t, "maxmemory")
-	assert.Equal(t, written, w.all())
-	r.stop()
+	inEachMode(t, func(t *testing.T, m mode) {
+		w := m.newWorld(t)
+		written := w.fill(hash, 600, `{"Id":%d}`)
+		require.NoError(t, w.rdb.ConfigSet(t.Context(), "maxmemory", "1").Err())
+		r := w.replica(claim.Config{}, succeed).run()
+		r.log.WaitFor(t, "maxmemory")
+		assert.Equal(t, written, w.all())
+		r.stop()
 
-	assert.Equal(t, 600, w.replica(claim.Config{OnDone: claim.OnDoneDelete}, succeed).drain().Done)
+		assert.Equal(t, 600, w.replica(claim.Config{OnDone: claim.OnDoneDelete}, succeed).drain().Done)
+	})
 }

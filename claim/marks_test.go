@@ -30,7 +30,7 @@ func TestEveryFixedCaseInOneHash(t *testing.T) {
 	t.Run("miniredis", func(t *testing.T) {
 		t.Parallel()
 		server := &redistest.Server{Addr: miniredis.RunT(t).Addr()}
-		w := &world{T: t, server: server, rdb: redistest.NewClient(t, server.Addr)}
+		w := &world{T: t, mode: modes["inline"], server: server, rdb: redistest.NewClient(t, server.Addr)}
 		w.client, _ = claim.NewClient(w.rdb, claim.ClientConfig{})
 		checkFixedCases(w)
 	})

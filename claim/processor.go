@@ -40,10 +40,11 @@ func New(rdb redis.UniversalClient, config Config, handler Handler) (*Processor,
 	if err := config.validate(); err != nil {
 		return nil, err
 	}
-	limits, err := newRules(config.Members, config.Lease, config.MaxSize)
+	limits, err := newRules(config.Marks, config.Members, config.Lease, config.MaxSize)
 	if err != nil {
 		return nil, err
 	}
+	limits.KeepDone, limits.Every = config.OnChange == OnChangeKeep, config.Every
 	return &Processor{rdb: rdb, config: config, rules: limits, handler: handler, graceSkipped: make(chan struct{})}, nil
 }
 
@@ -83,6 +84,9 @@ type Summary struct {
 // If ctx ends first, Drain returns its error. If a hash can no longer be worked on, Drain finishes
 // the others and returns that hash's error.
 func (p *Processor) Drain(ctx context.Context) (Summary, error) {
+	if err := check(p.config.Every == 0, "Every", "cannot go with a drain: rounds never end"); err != nil {
+		return Summary{}, err
+	}
 	began := time.Now()
 	r, err := p.start(ctx)
 	if err != nil {
@@ -137,8 +141,9 @@ const startupPatience = 4 * time.Second
 // open checks that every hash can be read or, with forWork, processed.
 func (p *Processor) open(ctx context.Context, forWork bool) ([]*store.Hash, error) {
 	options := store.Options{
-		Prefix: p.config.Prefix, Caller: newCallerID(), Marks: inlineMarks, Members: p.rules.Names.String(),
-		Lease: p.config.Lease, MaxSize: p.config.MaxSize, FreesMemory: p.config.OnDone == OnDoneDelete,
+		Prefix: p.config.Prefix, Caller: newCallerID(), Marks: string(p.config.Marks), Members: p.rules.Names.String(),
+		Lease: p.config.Lease, MaxSize: p.config.MaxSize, OnChange: string(p.config.OnChange), Every: p.config.Every,
+		FreesMemory: p.config.OnDone == OnDoneDelete,
 	}
 	hashes := make([]*store.Hash, len(p.config.Hashes))
 	for i, name := range p.config.Hashes {
@@ -155,8 +160,6 @@ func (p *Processor) open(ctx context.Context, forWork bool) ([]*store.Hash, erro
 	}
 	return hashes, nil
 }
-
-const inlineMarks = "inline"
 
 // describe waits for a server that is there but not ready, such as one that is loading its data.
 func (p *Processor) describe(ctx context.Context, hash *store.Hash, forWork bool) (store.Description, error) {

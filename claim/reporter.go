@@ -85,7 +85,7 @@ func (r *reporter) logOutcome(e Event, change *store.Change) {
 		log.Error("the outcome could not be delivered; the entry runs again when its lease ends", "error", e.Err)
 	case e.Kind == EventLost:
 		log.Warn("the result was refused: the lease was lost, and the entry is another's now", "fence", e.Fence)
-	case change.Record == nil:
+	case change.Record == nil || change.Record.State == store.RecordDone:
 		log.Info("the outcome was dropped: a producer deleted the entry, finished it or made it invalid")
 	case change.Record.Reruns >= rerunsBeforeWarning:
 		log.Warn("a producer keeps changing the entry while it is processed; --on-change keep would store the result anyway",

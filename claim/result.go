@@ -47,8 +47,9 @@ func Value(v any) Result {
 	return Result{kind: jsonResult, text: text, err: err}
 }
 
-// Replace makes raw, a JSON object, the new entry, with the result "ok". It never lands on an
-// entry that a producer has changed meanwhile, whatever [Config.OnChange] says.
+// Replace makes raw the new entry, with the result "ok". With inline marks it must be a JSON
+// object. It never lands on an entry that a producer has changed meanwhile, whatever
+// [Config.OnChange] says.
 func Replace(raw []byte) Result { return Result{kind: replacement, text: string(raw)} }
 
 // product is a result that has been checked, ready to be stored.

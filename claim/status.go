@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/hashclaim/hashclaim/internal/rules"
+	"github.com/hashclaim/hashclaim/internal/store"
 	"github.com/hashclaim/hashclaim/internal/work"
 	"github.com/hashclaim/hashclaim/model"
 )
@@ -65,11 +66,11 @@ type Info struct {
 	Attempts int
 	// Error is the last error, or why the entry is invalid.
 	Error string
-	// Result is the result's JSON text, or nil.
+	// Result is the result's JSON text, or nil. In rounds it is the last one.
 	Result []byte
 	// Holder names the replica that has claimed the entry. It is empty for another program's mark.
 	Holder string
-	// Since is when the state began. NextAt is when a waiting entry runs again, or when a claimed
+	// Since is when the state began. NextAt is when the entry runs again, or when a claimed
 	// one's lease ends unless it is renewed. Each is zero if it is not known.
 	Since, NextAt time.Time
 }
@@ -112,16 +113,51 @@ func (c *Client) List(ctx context.Context, hash string, options ListOptions) ite
 			yield(Info{}, err)
 			return
 		}
-		for v, err := range h.rules.Each(ctx, h.Hash) {
+		for page, err := range h.rules.Survey(ctx, h.Hash) {
 			if err != nil {
 				yield(Info{}, err)
 				return
 			}
-			if (len(options.States) == 0 || slices.Contains(options.States, v.State)) && !yield(newInfo(v), nil) {
+			picked := slices.DeleteFunc(page.Verdicts, func(v rules.Verdict) bool {
+				return len(options.States) > 0 && !slices.Contains(options.States, v.State)
+			})
+			if !h.yieldInfos(ctx, picked, yield) {
 				return
 			}
 		}
 	}
+}
+
+// yieldInfos fetches sidecar results as it goes, a call's worth at a time.
+func (h *opened) yieldInfos(ctx context.Context, verdicts []rules.Verdict, yield func(Info, error) bool) bool {
+	var unread []string
+	for i := range verdicts {
+		if verdicts[i].History.HasResult {
+			unread = append(unread, verdicts[i].Entry.Field)
+		}
+	}
+	var results []store.Value
+	for i := range verdicts {
+		info := newInfo(&verdicts[i])
+		if verdicts[i].History.HasResult {
+			if len(results) == 0 {
+				var err error
+				if results, err = h.Results(ctx, unread); err != nil {
+					yield(Info{}, err)
+					return false
+				}
+				unread = unread[len(results):]
+			}
+			if !results[0].Missing {
+				info.Result = []byte(results[0].Text)
+			}
+			results = results[1:]
+		}
+		if !yield(info, nil) {
+			return false
+		}
+	}
+	return true
 }
 
 // ErrNotFound is in the error for a field that does not exist.
@@ -140,5 +176,10 @@ func (c *Client) Show(ctx context.Context, hash, field string) (Info, error) {
 	if len(view.Entries) == 0 || view.Entries[0].Value.Missing {
 		return Info{}, fmt.Errorf("hash %q: %w: %q", hash, ErrNotFound, field)
 	}
-	return newInfo(new(h.rules.Judge(hash, &view.Entries[0], view.Now))), nil
+	var info Info
+	h.yieldInfos(ctx, []rules.Verdict{h.rules.Judge(hash, &view.Entries[0], view.Now)}, func(i Info, e error) bool {
+		info, err = i, e
+		return false
+	})
+	return info, err
 }

@@ -2,8 +2,9 @@
 -- what has come due, the fields it is asked to look at, and the hash itself, whole when it is
 -- small and else a page from the shared cursor.
 --
--- A plain entry is claimed on the spot. Any other is referred to the caller, who works out its
--- state and its marks, and offers it back. An offer holds if value and record are still as seen.
+-- A plain entry with no record is claimed on the spot. Any other is referred to the caller, who
+-- works out its state and its marks, and offers it back. An offer holds if value and record are
+-- still as seen. With sidecar marks any bytes are plain, and no value is written.
 --
 -- Takes: a receipt's arguments, the settings below, then offers, seven arguments each:
 --   field, record, value, the marked value before and after its time, the time's unit in ms, new record
@@ -17,12 +18,14 @@
 --#include plain
 --#include expire
 
-local LEASE, LEASE_MS, MAX_SIZE, WANT = take(), take_number(), take(), take_number()
+local LEASE, LEASE_MS, MAX_SIZE, ON_CHANGE, WANT = take(), take_number(), take_number(), take(), take_number()
 local DUE_LIMIT, TAKEOVERS_ONLY = take_number(), take_flag()
 local POLL, PAGE, SHORTEST_PAGE, END_BACKLOG = take_flag(), take_flag(), take_number(), take_flag()
 local PLAIN_RECORD, OPENING = take(), take()
-local is_plain = plain_test(take_number(), take(), take_list())
+local LONGEST_PLAIN, RESULT_NAME, WATCHED = take_number(), take(), take_list()
 local LOOK = take_list()
+
+local is_plain = SIDECAR and function(value) return #value <= MAX_SIZE end or plain_test(LONGEST_PLAIN, RESULT_NAME, WATCHED)
 
 local SMALL_HASH = 128
 local HIDDEN_MS = 500 -- how long a due field is left to the caller that it was referred to
@@ -68,7 +71,7 @@ local function claim(field, value, marked_value, record)
   count = count + 1
   call.claimed[count] = field
   claimed[n + 1], claimed[n + 2] = field, value
-  marked[n + 1], marked[n + 2] = field, marked_value
+  if marked_value then marked[n + 1], marked[n + 2] = field, marked_value end
   records[n + 1], records[n + 2] = SALT .. field, record
 end
 
@@ -79,7 +82,7 @@ local function take_offers()
   for i, value in ipairs(read_values(fields)) do
     local field, record, expected, head, tail, unit, new_record = unpack(ARGV, taken + 7 * i - 6, taken + 7 * i)
     if count < WANT and value == expected and (stored[i] or '') == record and deadline_of(stored[i]) <= now then
-      claim(field, '', head .. stamps[unit] .. tail, dated(new_record))
+      claim(field, '', not SIDECAR and head .. stamps[unit] .. tail, dated(new_record))
     else
       refer(field, value, stored[i])
     end
@@ -96,7 +99,7 @@ local function consider(fields, values)
     if not seen[field] then
       seen[field] = true
       if count < WANT and value and not stored[i] and is_plain(value) then
-        claim(field, value, string.sub(value, 1, -2) .. plain_ending, plain_record)
+        claim(field, value, not SIDECAR and string.sub(value, 1, -2) .. plain_ending, plain_record)
       else
         refer(field, value, stored[i])
       end
@@ -159,7 +162,7 @@ elseif old_cursor then
 end
 if count > 0 then
   redis.call('HSET', META, 'format', FORMAT, 'marks', MARKS, 'members', MEMBERS, 'lease_ms', int(LEASE_MS),
-    'max_size', MAX_SIZE, 'fence', call.fence, 'lease:' .. LEASE, cjson.encode(call.claimed))
+    'max_size', int(MAX_SIZE), 'on_change', ON_CHANGE, 'fence', call.fence, 'lease:' .. LEASE, cjson.encode(call.claimed))
   redis.call('ZADD', LEASES, int(now + LEASE_MS), LEASE)
   call_each('HSET', STATUS, records)
   if first_due then call_each('ZREM', DUE, call.claimed) end

@@ -1,8 +1,8 @@
 -- Reads a hash's size and settings. It writes nothing.
 --
 -- Takes: '1' to check also that the user may run the commands that processing needs.
--- Returns: the key's type, its length, paused, the stored marks, members, lease and size limit,
---   and the commands that are denied.
+-- Returns: the key's type, its length, paused, the stored marks, members, lease, size limit and
+--   on-change setting, and the commands that are denied.
 if type(redis.pcall('TIME')[1]) ~= 'string' then
   return redis.error_reply('NOPERM this user cannot run the TIME command')
 end
@@ -23,8 +23,9 @@ if take_flag() then
 end
 
 local kind = redis.call('TYPE', HASH).ok
-local limits = redis.call('HMGET', META, 'lease_ms', 'max_size')
+local last = redis.call('HMGET', META, 'lease_ms', 'max_size', 'on_change')
 return {
   kind, kind == 'hash' and redis.call('HLEN', HASH) or 0, meta.paused and 1 or 0,
-  meta.marks or '', meta.members, tonumber(limits[1] or 0), tonumber(limits[2] or 0), table.concat(denied, ' '),
+  meta.marks or '', meta.members, tonumber(last[1] or 0), tonumber(last[2] or 0), last[3] or '',
+  table.concat(denied, ' '),
 }

@@ -1,11 +1,25 @@
--- Drops our keys for a hash, unless a lease is live. A pause stays.
+-- Drops our keys for a hash. A pause stays.
 --
--- Returns: the number of live leases; if it is not 0, nothing was changed.
+-- Takes: '1' to drop sidecar results too.
+-- Returns: the number of live leases, and 1 if results stand in the way. Unless both are 0,
+--   nothing was changed.
 --#include context
+--#include records
+--#include read
+
+-- Records that are too many to look through are taken to have results among them.
+local function has_results()
+  local names, _, cursor = read_page(STATUS, '0', 512)
+  for _, name in ipairs(names) do
+    if string.sub(name, 1, 1) == RESULT then return true end
+  end
+  return cursor ~= '0' and meta.marks ~= 'inline'
+end
 
 local live = redis.call('ZCOUNT', LEASES, '(' .. int(now), '+inf')
-if live > 0 then return live end
+if live > 0 then return {live, 0} end
+if not take_flag() and has_results() then return {0, 1} end
 
 redis.call('UNLINK', STATUS, DUE, LEASES, META, TURN)
 if meta.paused then redis.call('HSET', META, 'paused', meta.paused) end
-return 0
+return {0, 0}

@@ -254,12 +254,13 @@ func (f *feed) batch(q *request, reply *store.ClaimReply) work.Batch {
 		}
 		offered = nil
 
-		text, intact := e.Value.Text, true
-		if reply.Repeated {
-			text, intact = strings.CutSuffix(text, q.Plain.Ending(reply.ClaimedAt))
-			text += "}"
+		value, intact := e.Value, !e.Value.Missing
+		if reply.Repeated && !f.Rules.Sidecar {
+			var unclosed string
+			unclosed, intact = strings.CutSuffix(value.Text, q.Plain.Ending(reply.ClaimedAt))
+			value = store.Present(unclosed + "}")
 		}
-		doc, err := f.Rules.Parse(store.Present(text))
+		doc, err := f.Rules.Parse(value)
 		b.Claims[i] = work.Claim{Field: e.Field, Doc: doc, Overwritten: !intact || err != nil || doc.Result() != ""}
 	}
 	return b

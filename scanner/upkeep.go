@@ -26,7 +26,7 @@ func (f *feed) addChore(c *chores, v rules.Verdict, now int64, due bool) {
 func (f *feed) doChores(ctx context.Context, c chores) error {
 	codes, err := f.hash.Amend(ctx, c.changes)
 	for i, code := range codes {
-		if code == store.OK && c.verdicts[i].Fails() {
+		if code == store.OK && c.verdicts[i].Fails {
 			f.Observer.FailedEntry(f.hash.Name, c.verdicts[i])
 		}
 		if code == store.OK && c.changes[i].Due {

@@ -120,7 +120,8 @@ type clientFlags struct {
 }
 
 func (f *clientFlags) register(flags *pflag.FlagSet) {
-	flags.StringSliceVar(&f.Members, "members", nil, "the marks' three `NAMES`, for a hash that no replica has claimed from yet")
+	flags.StringVar((*string)(&f.Marks), "marks", "", "inline or sidecar, for a hash that no replica has claimed from yet")
+	flags.StringSliceVar(&f.Members, "members", nil, "the marks' three `NAMES`, likewise")
 	flags.DurationVar(&f.Lease, "lease", 0, "how long another program's mark counts (default: the replicas', or 15s)")
 	flags.Var((*byteSize)(&f.MaxSize), "max-size", "entries larger than this are invalid (default: the replicas', or 8MiB)")
 }

@@ -99,7 +99,7 @@ func detailOf(info claim.Info) string {
 	case model.Claimed:
 		return "by " + holderOf(info)
 	case model.Waiting:
-		return fmt.Sprintf("until %s: %s", info.NextAt.Format(time.RFC3339), info.Error)
+		return fmt.Sprintf("until %s: %s", info.NextAt.Format(time.RFC3339), cmp.Or(info.Error, string(info.Result)))
 	case model.Done:
 		return string(info.Result)
 	default:

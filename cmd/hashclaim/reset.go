@@ -33,5 +33,6 @@ Failed entries become pending. The entries themselves are not touched. No lease 
 			return nil
 		},
 	}
+	cmd.Flags().BoolVar(&options.Force, "force", false, "drop sidecar results too")
 	return cmd
 }

@@ -28,6 +28,7 @@ _ATTEMPT, _FENCE and _IDEMPOTENCY_KEY in its environment. What it prints is the 
 status 65 fails the entry for good and any other is retried; the end of stderr is the error.`,
 		Example: `  hashclaim run orders -- ./ship.sh
   hashclaim run orders --dry-run --output json -- jq '.Items | length'
+  hashclaim run prices --every 1m --marks sidecar --output entry -- ./refresh
   hashclaim run load --drain --workers 256 --synthetic 0s`,
 		DisableFlagsInUseLine: true,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -63,7 +64,7 @@ func (a *app) run(ctx context.Context, f *runFlags) error {
 	if err != nil {
 		return err
 	}
-	client, err := claim.NewClient(rdb, claim.ClientConfig{Prefix: f.Prefix, Members: f.Members, Lease: f.Lease, MaxSize: f.MaxSize})
+	client, err := claim.NewClient(rdb, claim.ClientConfig{Prefix: f.Prefix, Marks: f.Marks, Members: f.Members, Lease: f.Lease, MaxSize: f.MaxSize})
 	if err != nil {
 		return err
 	}

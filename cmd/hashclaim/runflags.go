@@ -29,6 +29,8 @@ func (f *runFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.output, "output", "result", "store the output as a string (result), as JSON (json), or as the new entry (entry)")
 	flags.StringVar((*string)(&f.OnDone), "on-done", "keep", "keep a finished entry, or delete it")
 	flags.StringVar((*string)(&f.OnChange), "on-change", "rerun", "if a producer changed the entry meanwhile: rerun it, or keep the result")
+	flags.StringVar((*string)(&f.Marks), "marks", "inline", "keep state and results in the entries (inline), or in a key beside the hash (sidecar)")
+	flags.DurationVar(&f.Every, "every", 0, "process each entry again this long after its last outcome")
 	flags.IntVar(&f.MaxAttempts, "max-attempts", 15, "how many errors fail an entry")
 	flags.DurationVar(&f.Backoff, "backoff", time.Second, "the pause after an entry's first error; it doubles each time")
 	flags.DurationVar(&f.MaxBackoff, "max-backoff", 10*time.Minute, "the longest such pause")
@@ -59,6 +61,8 @@ func (f *runFlags) complete(flags *pflag.FlagSet, args []string) error {
 		{f.Workers < 1, "--workers must be at least 1"},
 		{f.Limit < 1 && flags.Changed("limit"), "--limit must be at least 1; leave it out for none"},
 		{f.MaxAttempts < 1, "--max-attempts must be at least 1"},
+		{f.Every <= 0 && flags.Changed("every"), "--every must be positive; leave it out for one round"},
+		{f.Every > 0 && f.drain, "--every cannot go with --drain: rounds never end"},
 		{f.Lease <= 0, "--lease must be positive"},
 		{f.Poll <= 0, "--poll must be positive"},
 		{min(f.Backoff, f.MaxBackoff, f.Timeout, f.Grace, f.synthetic) < 0, "--backoff, --max-backoff, --timeout, --grace and --synthetic must not be negative"},

@@ -17,7 +17,7 @@ const millisecondsFrom = 1e11
 // Doc is a valid entry, and where its marks stand.
 type Doc struct {
 	text  string
-	names *spelling
+	names *spelling // nil if the entry takes no marks
 	marks [3]member // start is 0 for a mark that is absent
 	brace int       // the closing brace
 	empty bool
@@ -75,6 +75,9 @@ func Parse(text string, names Names) (Doc, error) {
 	}
 	return d, nil
 }
+
+// Opaque wraps bytes that take no marks: whatever is asked of them, they stay as they are.
+func Opaque(text string) Doc { return Doc{text: text} }
 
 func nameOf(text string, m member) string {
 	name := text[m.start+1 : m.nameEnd-1]

@@ -13,6 +13,9 @@ func (d *Doc) Claimed(now int64) string {
 
 // ClaimedAround is Claimed, split where the time's digits go, for a script to fill in.
 func (d *Doc) ClaimedAround() (head, tail string) {
+	if d.names == nil {
+		return "", ""
+	}
 	text, at := d.splice([3]string{lockedMark: "true", timeMark: d.stamp(0)})
 	if d.style.quoted {
 		at++
@@ -128,6 +131,9 @@ func (d *Doc) order() [3]int {
 
 // splice sets the marks that have a value, and also returns where the time's value starts.
 func (d *Doc) splice(values [3]string) (text string, timeAt int) {
+	if d.names == nil {
+		return d.text, 0
+	}
 	size := len(d.text)
 	for mark, value := range values {
 		size += len(`,"":`) + len(d.names[mark]) + len(value)

@@ -14,14 +14,18 @@ import (
 	"github.com/hashclaim/hashclaim/model"
 )
 
-// lostBeforeAlone is how many leases an entry may lose before it has to run with nothing beside it.
-const lostBeforeAlone = 2
-
 // Rules are the settings that an entry's state depends on.
 type Rules struct {
 	Names   marks.Names
 	MaxSize int
 	Lease   time.Duration // how long another program's mark is honoured
+	Sidecar bool
+	// KeepDone leaves a sidecar field done when its bytes change.
+	KeepDone bool
+	// Every is the pause between rounds. With AsRecorded each entry goes by its record's instead,
+	// which suits an observer that knows nothing of the replicas.
+	Every      time.Duration
+	AsRecorded bool
 }
 
 // Verdict is an entry's state, and what follows from it. Times are Unix milliseconds.
@@ -33,10 +37,13 @@ type Verdict struct {
 	// History is what counts of the earlier runs. For an invalid entry its Error is the reason.
 	History store.History
 	Since   int64 // when the state began, if that is known
-	Until   int64 // when a claimed or waiting entry will be pending
+	Until   int64 // when the entry will be pending, if that is set
 
 	// Takeover says that the entry's last lease ran out, and Alone that it must now run alone.
 	Takeover, Alone bool
+
+	// Fails says that the entry is failed by this verdict, and not yet by its record.
+	Fails bool
 
 	rewrite *store.Record // what the record should be instead
 	drop    bool          // the record is obsolete
@@ -57,7 +64,7 @@ func (r Rules) Read(e *store.Entry) Verdict {
 	switch v.Doc, err = r.Parse(e.Value); {
 	case err != nil:
 		v.State, v.History.Error = model.Invalid, err.Error()
-	case v.Doc.Result() != "":
+	case v.Doc.Result() != "" && r.Every == 0:
 		v.State, v.Since = model.Done, v.Doc.Time()
 	default:
 		v.State = model.Pending
@@ -70,7 +77,10 @@ func (r Rules) Parse(value store.Value) (marks.Doc, error) {
 	if value.Size > store.LargestValue(r.MaxSize) {
 		return marks.Doc{}, r.TooLarge("the entry", value.Size)
 	}
-	doc, err := marks.Parse(value.Text, r.Names)
+	doc, err := marks.Opaque(value.Text), error(nil)
+	if !r.Sidecar {
+		doc, err = marks.Parse(value.Text, r.Names)
+	}
 	if err == nil && doc.BareSize() > r.MaxSize {
 		return marks.Doc{}, r.TooLarge("the entry", doc.BareSize())
 	}
@@ -89,83 +99,6 @@ func (r Rules) Judge(hash string, e *store.Entry, now int64) Verdict {
 	return v
 }
 
-func (r Rules) applyRecord(v *Verdict, hash string, now int64) {
-	e, record := v.Entry, &v.Entry.Record
-	live := record.State == store.RecordClaimed && e.Deadline > now
-	switch {
-	case v.State != model.Pending:
-		v.drop = e.HasRecord() && !live
-		return
-	case live:
-		v.State, v.History, v.Since, v.Until = model.Claimed, record.History, record.Since, e.Deadline
-		return
-	}
-
-	v.Takeover = record.State == store.RecordClaimed
-	if !sameBytes(hash, v) {
-		v.History.Reruns = record.Reruns
-	} else if applyHistory(v, now); v.State != model.Pending {
-		return
-	}
-	if v.Doc.Locked() && v.Doc.Time() > ourLastMark(e) {
-		r.applyForeignMark(v, now)
-	}
-}
-
-// sameBytes reports whether the record is about the bytes that the entry has now.
-func sameBytes(hash string, v *Verdict) bool {
-	if digest := v.Entry.Record.Digest; digest != "" {
-		return digest == Digest(hash, v.Entry.Field, v.Doc.Bare())
-	}
-	return v.Takeover && v.Doc.Locked() // An overwrite would have taken the marks with it.
-}
-
-func applyHistory(v *Verdict, now int64) {
-	record := &v.Entry.Record
-	v.History, v.Since = record.History, record.Since
-	switch {
-	case record.State == store.RecordFailed:
-		v.State = model.Failed
-	case record.State == store.RecordWaiting && record.Since+record.Wait > now:
-		v.State, v.Until = model.Waiting, record.Since+record.Wait
-	case v.Takeover:
-		v.History.Lost++
-		v.Since = v.Entry.Deadline
-		if record.Alone {
-			v.State = model.Failed
-			v.History.Error = fmt.Sprintf("its lease was lost %d times, the last while it ran alone: it seems to kill or freeze the process that handles it", v.History.Lost)
-			v.rewrite = &store.Record{State: store.RecordFailed, History: v.History}
-		}
-	}
-	v.Alone = v.History.Lost >= lostBeforeAlone
-}
-
-// ourLastMark is the latest time mark that can be left over from a lease of ours, or -1.
-func ourLastMark(e *store.Entry) int64 {
-	switch e.Record.State {
-	case store.RecordClaimed:
-		return e.Deadline - e.Record.LeaseMS
-	case store.RecordPending:
-		return e.Record.Mark
-	}
-	return -1
-}
-
-func (r Rules) applyForeignMark(v *Verdict, now int64) {
-	record, mark := &v.Entry.Record, v.Doc.Time()
-	since, latest := mark, mark+v.Doc.Tick()-1 // A time in seconds may have been rounded down.
-	switch {
-	case record.State == store.RecordForeign && record.Mark == mark:
-		since, latest = record.Since, record.Since
-	case mark > now:
-		since, latest = now, now
-		v.rewrite = &store.Record{State: store.RecordForeign, Mark: mark, History: v.History}
-	}
-	if until := latest + r.Lease.Milliseconds(); until > now {
-		v.State, v.Since, v.Until = model.Claimed, since, until
-	}
-}
-
 // Upkeep is the change, if any, that brings our keys in line with a verdict other than pending.
 // due says that the field may be in the due set.
 func (v *Verdict) Upkeep(now int64, due bool) (store.Change, bool) {
@@ -180,14 +113,11 @@ func (v *Verdict) Upkeep(now int64, due bool) (store.Change, bool) {
 	if ours := v.Entry.Deadline > now; v.Until != 0 && !ours {
 		c.Due, c.Delay = true, time.Duration(v.Until-now)*time.Millisecond
 	}
-	if v.Fails() {
+	if v.Fails {
 		c.Action, c.Value = store.Swap, v.Doc.Unlocked()
 	}
 	return c, true
 }
-
-// Fails reports whether the entry is failed by this verdict, and not yet by its record.
-func (v *Verdict) Fails() bool { return v.State == model.Failed && v.rewrite != nil }
 
 // Digest identifies a field's bytes, less their marks. It is also the idempotency key.
 func Digest(hash, field, bare string) string {

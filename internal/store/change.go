@@ -31,6 +31,7 @@ type Change struct {
 	// Record replaces the field's record. If it is nil the record is removed, unless KeepRecord is set.
 	Record     *Record
 	KeepRecord bool
+	Result     string // a sidecar result, as JSON text, to store beside Record
 
 	// Due makes the field come due after Delay.
 	Due   bool
@@ -47,20 +48,22 @@ type Change struct {
 
 // Size is what the change adds to a call.
 func (c *Change) Size() int {
-	size := len(c.Field) + len(c.Expected.Text) + len(c.Value)
+	size := len(c.Field) + len(c.Expected.Text) + len(c.Value) + len(c.Result)
 	if c.Record != nil {
 		size += len(c.Record.Error)
 	}
 	return size
 }
 
-func (c *Change) appendTo(args call.Args, guard string) call.Args {
-	op := string(c.Action)
+func (h *Hash) appendChange(args call.Args, c *Change, guard string) call.Args {
+	op, value := string(c.Action), c.Value
 	switch {
 	case c.Expected.Withheld():
 		op = string(Ignore)
 	case c.Expected.Missing && c.Action != Ignore:
 		op = string(expectMissing)
+	case c.Action == Swap && value == c.Expected.Text:
+		op, value = string(Keep), ""
 	}
 	if c.Marked {
 		op += "?"
@@ -75,9 +78,9 @@ func (c *Change) appendTo(args call.Args, guard string) call.Args {
 	if c.KeepRecord {
 		record = "="
 	} else if c.Record != nil {
-		record = c.Record.encode()
+		record = h.encode(*c.Record)
 	}
-	return append(args, c.Field, guard, op, c.Expected.Text, c.Value, record)
+	return append(args, c.Field, guard, op, c.Expected.Text, value, record, c.Result)
 }
 
 // Code is what became of one change, or of one field in a renewal.
@@ -114,9 +117,9 @@ func (h *Hash) Finalize(ctx context.Context, q *FinalizeRequest) ([]Answer, erro
 	if q.sequence == 0 {
 		q.sequence = h.sequence.Add(1)
 	}
-	args := append(h.args(2+6*len(q.Changes)), q.sequence, h.receiptLife())
+	args := append(h.args(2+7*len(q.Changes)), q.sequence, h.receiptLife())
 	for i := range q.Changes {
-		args = q.Changes[i].appendTo(args, q.Changes[i].Lease)
+		args = h.appendChange(args, &q.Changes[i], q.Changes[i].Lease)
 	}
 	var answers []Answer
 	err := h.run(ctx, finalizeScript, h.outcomeKeys, args, func(r *call.Reply) {
@@ -140,12 +143,12 @@ func (h *Hash) Finalize(ctx context.Context, q *FinalizeRequest) ([]Answer, erro
 func (h *Hash) Amend(ctx context.Context, changes []Change) ([]Code, error) {
 	codes := make([]Code, 0, len(changes))
 	for len(codes) < len(changes) {
-		args, size := h.args(6*BatchSize), 0
+		args, size := h.args(7*BatchSize), 0
 		for i, c := range changes[len(codes):] {
 			if size += c.Size(); i == BatchSize || i > 0 && size > BatchBytes {
 				break
 			}
-			args = c.appendTo(args, c.Seen.rawRecord)
+			args = h.appendChange(args, &c, c.Seen.rawRecord)
 		}
 		err := h.run(ctx, amendScript, h.keys, args, func(r *call.Reply) {
 			for _, code := range []Code(r.Text()) {

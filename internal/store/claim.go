@@ -111,15 +111,15 @@ func (h *Hash) Claim(ctx context.Context, q *ClaimRequest) (ClaimReply, error) {
 func (h *Hash) claimArgs(q *ClaimRequest, lease string) call.Args {
 	args := append(h.args(32+len(q.Look)+7*len(q.Offers)),
 		q.sequence, h.receiptLife(),
-		lease, h.options.Lease.Milliseconds(), h.options.MaxSize, q.Want,
+		lease, h.options.Lease.Milliseconds(), h.options.MaxSize, h.options.OnChange, q.Want,
 		q.DueLimit, q.TakeoversOnly,
 		q.Poll, q.Page, q.ShortestPage, q.EndBacklog,
-		h.ClaimRecord(lease, History{Attempts: 1}, false).encode(), q.Plain.Opening,
+		h.encode(h.ClaimRecord(lease, History{Attempts: 1}, false)), q.Plain.Opening,
 		q.Plain.Longest, q.Plain.ResultName,
 	).List(q.Plain.Watched).List(q.Look)
 	for _, o := range q.Offers {
 		record := h.ClaimRecord(lease, o.History, o.Alone)
-		args = append(args, o.Entry.Field, o.Entry.rawRecord, o.Entry.Value.Text, o.Head, o.Tail, o.Tick, record.encode())
+		args = append(args, o.Entry.Field, o.Entry.rawRecord, o.Entry.Value.Text, o.Head, o.Tail, o.Tick, h.encode(record))
 	}
 	return args
 }

@@ -63,7 +63,7 @@ func (h *Hash) lasting(format string, args ...any) error {
 
 func describeMarks(marks, members string) string {
 	if members == "" {
-		return fmt.Sprintf("%s marks and the default members", marks)
+		return marks + " marks"
 	}
 	return fmt.Sprintf("%s marks and the members %q", marks, members)
 }

@@ -28,6 +28,8 @@ type Options struct {
 	Marks, Members string
 	Lease          time.Duration
 	MaxSize        int
+	OnChange       string
+	Every          time.Duration
 	// FreesMemory lets claims go on when Redis has reached maxmemory.
 	FreesMemory bool
 }
@@ -93,6 +95,7 @@ type Description struct {
 	Marks, Members string
 	Lease          time.Duration
 	MaxSize        int
+	OnChange       string
 }
 
 var describeScript = call.Load("describe")
@@ -104,7 +107,7 @@ func (h *Hash) Describe(ctx context.Context, forWork bool) (Description, error) 
 	var kind, denied string
 	err := h.run(ctx, describeScript, h.keys, append(h.args(1), forWork), func(r *call.Reply) {
 		kind, d.Length, d.Paused, d.Marks, d.Members = r.Text(), r.Int(), r.Flag(), r.Text(), r.Text()
-		d.Lease, d.MaxSize, denied = time.Duration(r.Int())*time.Millisecond, int(r.Int()), r.Text()
+		d.Lease, d.MaxSize, d.OnChange, denied = time.Duration(r.Int())*time.Millisecond, int(r.Int()), r.Text(), r.Text()
 	})
 	switch {
 	case err != nil:

@@ -50,6 +50,19 @@ func (h *Hash) AddRecords(ctx context.Context, entries []*Entry) (v View, err er
 	return v, nil
 }
 
+var resultsScript = call.Load("results")
+
+// Results reads the sidecar results of the first of these fields, as many as one call's budget allows.
+func (h *Hash) Results(ctx context.Context, fields []string) (results []Value, err error) {
+	fields = fields[:min(len(fields), longestPage)]
+	err = h.run(ctx, resultsScript, h.keys, h.args(len(fields)).Strings(fields), func(r *call.Reply) {
+		for r.Len() > 0 {
+			results = append(results, readValue(r))
+		}
+	})
+	return results, err
+}
+
 // Pager reads a hash once through with plain HSCAN, which costs Redis far less than a script.
 type Pager struct {
 	hash   *Hash

@@ -49,14 +49,17 @@ func (h *Hash) DropReceipts(ctx context.Context) error {
 	return h.explain(err)
 }
 
-// Reset drops our keys, unless a lease is live.
-func (h *Hash) Reset(ctx context.Context) error {
-	var live int64
-	if err := h.run(ctx, resetScript, h.keys, h.args(0), func(r *call.Reply) { live = r.Int() }); err != nil {
+// Reset drops our keys, unless a lease is live or, without force, sidecar results would go with them.
+func (h *Hash) Reset(ctx context.Context, force bool) error {
+	var live, results int64
+	err := h.run(ctx, resetScript, h.keys, append(h.args(1), force), func(r *call.Reply) { live, results = r.Int(), r.Int() })
+	switch {
+	case err != nil:
 		return err
-	}
-	if live > 0 {
+	case live > 0:
 		return h.lasting("it has live leases (%d); stop its replicas, or wait for the leases to end, and try again", live)
+	case results > 0:
+		return h.lasting("its results are in our keys and would be lost; save them with `hashclaim ls --json`, then use --force")
 	}
 	return nil
 }

@@ -1,13 +1,15 @@
--- The remaining arguments are changes, six each: field, guard, op, expected value, new value, record.
+-- The remaining arguments are changes, seven each: field, guard, op, expected value, new value,
+-- record, sidecar result.
 --
 -- op is a letter, flags, and the ms after which the field comes due, if it does:
 --   i  ignore the value          m  the value must be missing
 --   k  keep, s  swap, d  delete the value, which must be as expected
 --   ?  the expected value holds the caller's marks       !  the last change under its lease
--- record is the new record, '=' to keep the old one, or '' for none.
+-- record is the new record, '=' to keep the old one, or '' for none. A result of '' leaves the
+-- old one for as long as there is a record.
 --
 -- Each change gets a code: o done, r refused, c the value has changed, l left for later.
-local FIELD, GUARD, OP, EXPECTED, VALUE, RECORD, WIDTH = 1, 2, 3, 4, 5, 6, 6
+local FIELD, GUARD, OP, EXPECTED, VALUE, RECORD, NEW_RESULT, WIDTH = 1, 2, 3, 4, 5, 6, 7, 7
 
 local fields = {}
 for i = 1, (#ARGV - taken) / WIDTH do fields[i] = ARGV[taken + (i - 1) * WIDTH + FIELD] end
@@ -60,9 +62,12 @@ local function apply_changes(allowed)
       local record = ARGV[at + RECORD]
       if record == '' then
         no_records[#no_records + 1] = SALT .. field
+        if SIDECAR then no_records[#no_records + 1] = RESULT .. field end
       elseif record ~= '=' then
         local n = #new_records
         new_records[n + 1], new_records[n + 2] = SALT .. field, dated(record)
+        local result = ARGV[at + NEW_RESULT]
+        if result ~= '' then new_records[n + 3], new_records[n + 4] = RESULT .. field, result end
       end
       if op.delay then
         local n = #due

@@ -6,7 +6,7 @@
 -- It fails with "HCFORMAT <version>" or "HCMARKS <marks> <members>" if the stored ones differ.
 local HASH, STATUS, DUE, LEASES, META, RECEIPT, TURN = unpack(KEYS)
 local MARKS, MEMBERS, LARGEST, CHANNEL, FREES_MEMORY = ARGV[1], ARGV[2], tonumber(ARGV[3]), ARGV[4], ARGV[5] == '1'
-local FORMAT = '1'
+local FORMAT, SIDECAR = '1', MARKS == 'sidecar'
 
 local taken = 5
 local function take()

@@ -8,11 +8,11 @@ local function next_step(count, bytes)
 end
 
 -- Returns the values of as many fields as the budget allows, false for a missing one.
-local function read_values(fields)
+local function read_values(fields, key)
   local values, count, start = {}, 0, spent
   while count < #fields and spent < BUDGET do
     local last = math.min(count + next_step(count, spent - start), #fields)
-    local step = redis.call('HMGET', HASH, unpack(fields, count + 1, last))
+    local step = redis.call('HMGET', key or HASH, unpack(fields, count + 1, last))
     for i = 1, last - count do
       local value = step[i]
       values[count + i] = value
