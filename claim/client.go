@@ -77,6 +77,12 @@ func (c *Client) open(ctx context.Context, hash string) (opened, error) {
 	return opened{store.Open(c.rdb, hash, options), limits, stored.Paused}, nil
 }
 
+// Match lists the hashes whose names match one of these Redis globs, on every master and in
+// order. It passes over our own keys, and keys of other types.
+func (c *Client) Match(ctx context.Context, globs ...string) ([]string, error) {
+	return store.Match(ctx, c.rdb, globs, nil)
+}
+
 // ResetOptions are the choices for [Client.Reset].
 type ResetOptions struct {
 	// Force drops sidecar results too.

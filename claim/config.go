@@ -41,8 +41,12 @@ const (
 
 // Config sets up a [Processor]. A zero field means its default.
 type Config struct {
-	// Hashes are the keys to work on. They take turns. At least one is needed.
+	// Hashes are the keys to work on. They take turns.
 	Hashes []string
+
+	// Match adds the hashes whose names match one of these Redis globs, as they come and go, but
+	// never our own keys. At least one hash or glob is needed.
+	Match []string
 
 	// Workers is how many handlers run at once on this replica. Default 8.
 	Workers int
@@ -125,13 +129,7 @@ const (
 )
 
 func (c Config) withDefaults() Config {
-	c.Hashes = slices.Clone(c.Hashes)
-	seen := map[string]bool{}
-	c.Hashes = slices.DeleteFunc(c.Hashes, func(hash string) bool {
-		repeated := seen[hash]
-		seen[hash] = true
-		return repeated
-	})
+	c.Hashes, c.Match = slices.Clone(c.Hashes), slices.Clone(c.Match)
 	c.Workers = cmp.Or(c.Workers, 8)
 	c.Lease = cmp.Or(c.Lease, defaultLease)
 	c.Timeout = cmp.Or(c.Timeout, 30*time.Minute)
@@ -150,7 +148,8 @@ func (c Config) withDefaults() Config {
 
 func (c Config) validate() error {
 	return cmp.Or(
-		check(len(c.Hashes) > 0, "Hashes", "must name at least one hash"),
+		check(len(c.Hashes)+len(c.Match) > 0, "Hashes", "must name at least one hash, unless Match is set"),
+		check(!slices.Contains(c.Match, ""), "Match", "must not be empty; * matches every hash"),
 		check(c.Workers > 0 && c.Workers <= mostWorkers, "Workers", fmt.Sprintf("must be from 1 to %d", mostWorkers)),
 		check(c.Limit >= 0, "Limit", "must not be negative"),
 		check(c.Backoff > 0, "Backoff", "must be positive"),

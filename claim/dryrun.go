@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"iter"
+	"slices"
 
 	"github.com/hashclaim/hashclaim/internal/rules"
 	"github.com/hashclaim/hashclaim/model"
@@ -29,14 +30,14 @@ const dryRunLimit = 10
 // elsewhere is real. The sequence ends after an error.
 func (p *Processor) DryRun(ctx context.Context) iter.Seq2[Preview, error] {
 	return func(yield func(Preview, error) bool) {
-		hashes, err := p.open(ctx, false)
+		search, err := p.open(ctx, false)
 		if err != nil {
 			yield(Preview{}, err)
 			return
 		}
 		left := cmp.Or(p.config.Limit, dryRunLimit)
-		for _, hash := range hashes {
-			for v, err := range p.rules.Each(ctx, hash) {
+		for _, hash := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(search.Hashes, search.Matched)))) {
+			for v, err := range p.rules.Each(ctx, search.Open(hash)) {
 				if err = cmp.Or(err, ctx.Err()); err != nil {
 					yield(Preview{}, err)
 					return
@@ -44,7 +45,7 @@ func (p *Processor) DryRun(ctx context.Context) iter.Seq2[Preview, error] {
 				if v.State != model.Pending {
 					continue
 				}
-				if left--; !yield(p.preview(ctx, hash.Name, v), nil) || left == 0 {
+				if left--; !yield(p.preview(ctx, hash, v), nil) || left == 0 {
 					return
 				}
 			}

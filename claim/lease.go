@@ -98,3 +98,9 @@ func (l *lane) holds(lease string) bool {
 	defer l.mu.Unlock()
 	return l.leases[lease] != nil
 }
+
+func (l *lane) isEmpty() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.leases) == 0
+}

@@ -2,21 +2,13 @@ package claim
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
-	"fmt"
-	"os"
-	"regexp"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/hashclaim/hashclaim/internal/backoff"
-	"github.com/hashclaim/hashclaim/internal/call"
 	"github.com/hashclaim/hashclaim/internal/rules"
-	"github.com/hashclaim/hashclaim/internal/store"
 )
 
 // Processor is one replica's worker pool. Start as many as you like on the same hashes.
@@ -97,17 +89,15 @@ func (p *Processor) Drain(ctx context.Context) (Summary, error) {
 	var drainErr error
 	var draining sync.WaitGroup
 	draining.Go(func() {
-		tallies, err := r.scanner.Drain(r.claiming, r.pool.waitEmpty)
-		if tallies == nil {
+		drained, err := r.scanner.Drain(r.claiming, r.pool.waitEmpty)
+		if errors.Is(err, context.Canceled) { // By the caller, or by the limit.
 			drainErr = ctx.Err()
 			return
 		}
 		r.stopClaiming()
 		summary.Drained, drainErr = err == nil, err
-		for i, tally := range tallies {
-			if tally != nil {
-				summary.Hashes = append(summary.Hashes, newStatus(p.config.Hashes[i], tally))
-			}
+		for _, d := range drained {
+			summary.Hashes = append(summary.Hashes, newStatus(d.Hash, d.Tally))
 		}
 	})
 	err = r.work(ctx)
@@ -125,63 +115,4 @@ func (p *Processor) Drain(ctx context.Context) (Summary, error) {
 // signal to stop.
 func (p *Processor) SkipGrace() {
 	p.skipGrace.Do(func() { close(p.graceSkipped) })
-}
-
-func (p *Processor) start(ctx context.Context) (*run, error) {
-	hashes, err := p.open(ctx, true)
-	if err != nil {
-		return nil, err
-	}
-	return newRun(ctx, p, hashes), nil
-}
-
-// startupPatience is how long a server may take to answer before it counts as unreachable.
-const startupPatience = 4 * time.Second
-
-// open checks that every hash can be read or, with forWork, processed.
-func (p *Processor) open(ctx context.Context, forWork bool) ([]*store.Hash, error) {
-	options := store.Options{
-		Prefix: p.config.Prefix, Caller: newCallerID(), Marks: string(p.config.Marks), Members: p.rules.Names.String(),
-		Lease: p.config.Lease, MaxSize: p.config.MaxSize, OnChange: string(p.config.OnChange), Every: p.config.Every,
-		FreesMemory: p.config.OnDone == OnDoneDelete,
-	}
-	hashes := make([]*store.Hash, len(p.config.Hashes))
-	for i, name := range p.config.Hashes {
-		hashes[i] = store.Open(p.rdb, name, options)
-		description, err := p.describe(ctx, hashes[i], forWork)
-		switch {
-		case err != nil && !store.IsLasting(err):
-			return nil, fmt.Errorf("cannot use Redis%s: %w", call.Address(p.rdb), err)
-		case err != nil:
-			return nil, err
-		case description.Length == 0:
-			p.config.Logger.Warn("the hash does not exist, so it counts as empty; check its name", "hash", name)
-		}
-	}
-	return hashes, nil
-}
-
-// describe waits for a server that is there but not ready, such as one that is loading its data.
-func (p *Processor) describe(ctx context.Context, hash *store.Hash, forWork bool) (store.Description, error) {
-	for failures := 1; ; failures++ {
-		try, cancel := context.WithTimeout(ctx, startupPatience)
-		description, err := hash.Describe(try, forWork)
-		cancel()
-		if !call.IsNotReady(err) {
-			return description, err
-		}
-		if failures == 1 {
-			p.config.Logger.Warn("waiting for Redis to be ready", "error", err)
-		}
-		backoff.Sleep(ctx, backoff.Redis.Delay(failures))
-	}
-}
-
-var unfitForID = regexp.MustCompile(`[^\w-]`)
-
-// newCallerID names one run. Its host and process are for operators; its random part makes it unique.
-func newCallerID() string {
-	host, _ := os.Hostname() // It is only a hint.
-	host, _, _ = strings.Cut(host, ".")
-	return fmt.Sprintf("%s:%d:%s", unfitForID.ReplaceAllString(host, "_"), os.Getpid(), strings.ToLower(rand.Text()[:12]))
 }

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// errorLogGap is the least time between two lines about one hash's Redis errors.
+	// errorLogGap is the least time between two lines about one fault.
 	errorLogGap = 10 * time.Second
 	// mostInvalidLogged is how many of a hash's invalid entries a run names.
 	mostInvalidLogged = 10
@@ -30,22 +30,16 @@ type reporter struct {
 
 	mu      sync.Mutex
 	counts  map[EventKind]int
-	faults  map[string]fault
+	outage  time.Time            // when a passing error was last logged, or zero if it is over
+	broken  map[string]time.Time // the same for each hash's lasting errors
 	invalid map[string]map[string]bool
 	closed  error
-}
-
-// fault is the last Redis error that was logged for a hash.
-type fault struct {
-	at      time.Time
-	lasting bool
-	over    bool
 }
 
 func newReporter(config Config, onClosed func()) *reporter {
 	return &reporter{
 		log: config.Logger, hook: config.OnEvent, onClosed: onClosed,
-		counts: map[EventKind]int{}, faults: map[string]fault{}, invalid: map[string]map[string]bool{},
+		counts: map[EventKind]int{}, broken: map[string]time.Time{}, invalid: map[string]map[string]bool{},
 	}
 }
 
@@ -131,10 +125,16 @@ func (r *reporter) CallFailed(hash string, err error) {
 	}
 	lasting, closed := store.IsLasting(err), errors.Is(err, redis.ErrClosed)
 	r.mu.Lock()
-	last := r.faults[hash]
-	news := last.over || last.lasting != lasting || time.Since(last.at) >= errorLogGap
+	last := &r.outage // It meets every hash alike, and is told once for all.
+	if lasting {
+		last = new(r.broken[hash])
+	}
+	news := time.Since(*last) >= errorLogGap
 	if news {
-		r.faults[hash] = fault{at: time.Now(), lasting: lasting}
+		*last = time.Now()
+	}
+	if lasting {
+		r.broken[hash] = *last
 	}
 	if closed {
 		r.closed = err
@@ -155,12 +155,20 @@ func (r *reporter) CallFailed(hash string, err error) {
 // CallWorked implements work.Observer.
 func (r *reporter) CallWorked(hash string) {
 	r.mu.Lock()
-	news := !r.faults[hash].over
-	r.faults[hash] = fault{over: true}
+	news := !r.outage.IsZero() || !r.broken[hash].IsZero()
+	r.outage = time.Time{}
+	delete(r.broken, hash)
 	r.mu.Unlock()
 	if news {
 		r.log.Info("calls to Redis work again", "hash", hash)
 	}
+}
+
+func (r *reporter) forget(hash string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.broken, hash)
+	delete(r.invalid, hash)
 }
 
 // fatal is the error that ended the run, if one did.

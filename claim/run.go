@@ -26,16 +26,18 @@ type run struct {
 	*reporter
 	scanner *scanner.Scanner
 	pool    *pool
-	lanes   map[string]*lane
 	limit   *limit
 
 	claiming, handling, calling context.Context
 	stopClaiming, stopCalling   context.CancelFunc
 	stopHandling                context.CancelCauseFunc
 	background                  sync.WaitGroup
+
+	lanesMu sync.Mutex
+	lanes   map[string]*lane
 }
 
-func newRun(ctx context.Context, p *Processor, hashes []*store.Hash) *run {
+func newRun(ctx context.Context, p *Processor, search work.Search) *run {
 	r := &run{Processor: p, lanes: map[string]*lane{}, limit: newLimit(p.config.Limit)}
 	r.claiming, r.stopClaiming = context.WithCancel(ctx)
 	r.handling, r.stopHandling = context.WithCancelCause(context.WithoutCancel(ctx))
@@ -45,17 +47,36 @@ func newRun(ctx context.Context, p *Processor, hashes []*store.Hash) *run {
 		r.stopHandling(ErrLeaseLost)
 	})
 	r.pool = newPool(p.config.Workers, func(t *task) { r.runTask(ctx, t) })
-	for _, hash := range hashes {
-		r.lanes[hash.Name] = &lane{run: r, hash: hash, leases: map[string]*lease{}}
-	}
-	r.scanner = scanner.New(r.claiming, p.rdb, work.Search{
-		Hashes: hashes, Prefix: p.config.Prefix, Rules: p.rules, Poll: p.config.Poll, Observer: r,
-	})
+	search.Observer = r
+	r.scanner = scanner.New(r.claiming, p.rdb, search)
 	return r
 }
 
+func (r *run) laneOf(hash *store.Hash) *lane {
+	r.lanesMu.Lock()
+	defer r.lanesMu.Unlock()
+	if r.lanes[hash.Name] == nil {
+		r.lanes[hash.Name] = &lane{run: r, hash: hash, leases: map[string]*lease{}}
+	}
+	return r.lanes[hash.Name]
+}
+
 // Holds implements work.Observer.
-func (r *run) Holds(hash, lease string) bool { return r.lanes[hash].holds(lease) }
+func (r *run) Holds(hash, lease string) bool {
+	r.lanesMu.Lock()
+	defer r.lanesMu.Unlock()
+	return r.lanes[hash] != nil && r.lanes[hash].holds(lease)
+}
+
+// Forget implements work.Observer.
+func (r *run) Forget(hash string) {
+	r.forget(hash)
+	r.lanesMu.Lock()
+	defer r.lanesMu.Unlock()
+	if l := r.lanes[hash]; l != nil && l.isEmpty() {
+		delete(r.lanes, hash)
+	}
+}
 
 func (r *run) work(ctx context.Context) error {
 	r.background.Go(func() { r.enforceGrace(ctx) })
@@ -83,7 +104,8 @@ func (r *run) work(ctx context.Context) error {
 func (r *run) dispatch(calls context.Context) {
 	for !r.limit.reached() {
 		r.pool.waitRoom(r.claiming)
-		if r.scanner.Wait(r.claiming) {
+		turn := r.scanner.Wait(r.claiming)
+		if turn.NeedsQuiet {
 			quiet, cancel := context.WithTimeout(r.claiming, quietRecheck)
 			r.pool.waitEmpty(quiet)
 			cancel()
@@ -107,7 +129,7 @@ func (r *run) hold(batch work.Batch, room int) {
 	if len(batch.Claims) == 0 {
 		return
 	}
-	l := r.lanes[batch.Hash.Name].open(batch)
+	l := r.laneOf(batch.Hash).open(batch)
 	r.pool.hold(len(l.tasks))
 	for i := range l.tasks {
 		if t := &l.tasks[i]; i < room && !t.changed {

@@ -46,7 +46,7 @@ local function answer(repeated)
   local next_due = math.min(earliest(DUE) or math.huge, earliest(LEASES) or math.huge)
   local untidy = POLL and redis.call('EXISTS', length == 0 and META or STATUS, STATUS) > 0
   return {
-    now, repeated and 1 or 0, call.time, call.fence, meta.paused and 1 or 0, meta.cursor and 1 or 0, untidy and 1 or 0,
+    now, length, repeated and 1 or 0, call.time, call.fence, meta.paused and 1 or 0, meta.cursor and 1 or 0, untidy and 1 or 0,
     next_due == math.huge and -1 or next_due, call.read, call.scanned, call.found, call.due, claimed, referred,
   }
 end

@@ -1,6 +1,7 @@
 package scanner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -19,22 +20,26 @@ var watchPause = backoff.Policy{First: 5 * time.Millisecond, Max: 250 * time.Mil
 
 // census is what one pass found in one hash.
 type census struct {
+	*feed
 	tally work.Tally
 	open  []string
 	err   error // lasting
 }
 
 // Drain returns once a complete pass over every hash has found nothing open, with what that pass
-// counted. A hash with a lasting error is passed over: its tally is nil, and its error is
-// returned. waitQuiet blocks until the replica holds nothing.
-func (s *Scanner) Drain(ctx context.Context, waitQuiet func(context.Context)) ([]work.Tally, error) {
+// counted. A hash with a lasting error is left out, and its error is returned. waitQuiet blocks
+// until the replica holds nothing.
+func (s *Scanner) Drain(ctx context.Context, waitQuiet func(context.Context)) ([]work.Drained, error) {
 	for {
 		claims := s.waitRested(ctx, waitQuiet)
-		passes := make([]census, len(s.feeds))
+		if err := s.persist(ctx, "", func() error { return s.discover(ctx, nil) }); err != nil {
+			return nil, err
+		}
+		var passes []census
 		drained := true
-		for i, f := range s.feeds {
-			passes[i] = f.takeCensus(ctx)
-			drained = drained && len(passes[i].open) == 0
+		for _, f := range s.allFeeds() {
+			pass := f.takeCensus(ctx)
+			passes, drained = append(passes, pass), drained && len(pass.open) == 0
 		}
 		if drained = s.waitRested(ctx, waitQuiet) == claims && drained; ctx.Err() != nil {
 			return nil, ctx.Err()
@@ -42,18 +47,35 @@ func (s *Scanner) Drain(ctx context.Context, waitQuiet func(context.Context)) ([
 		if drained {
 			return summarize(passes)
 		}
-		for i, f := range s.feeds {
-			f.watch(ctx, passes[i].open)
+		for _, pass := range passes {
+			pass.watch(ctx, pass.open)
 		}
 	}
 }
 
-func summarize(passes []census) ([]work.Tally, error) {
-	tallies, errs := make([]work.Tally, len(passes)), make([]error, len(passes))
-	for i, pass := range passes {
-		tallies[i], errs[i] = pass.tally, pass.err
+func summarize(passes []census) (drained []work.Drained, err error) {
+	for _, pass := range passes {
+		switch gone := len(pass.tally) == 0 && (pass.err == nil || store.IsWrongType(pass.err)); {
+		case pass.matched && gone:
+		case pass.err != nil:
+			err = errors.Join(err, pass.err)
+		default:
+			drained = append(drained, work.Drained{Hash: pass.hash.Name, Tally: pass.tally})
+		}
 	}
-	return tallies, errors.Join(errs...)
+	return drained, err
+}
+
+// persist tries until it succeeds, meets a lasting error or ctx ends.
+func (s *Scanner) persist(ctx context.Context, hash string, try func() error) error {
+	for failures := 1; ; failures++ {
+		err := try()
+		if err == nil || store.IsLasting(err) || ctx.Err() != nil {
+			return cmp.Or(ctx.Err(), err)
+		}
+		s.Observer.CallFailed(hash, err)
+		backoff.Sleep(ctx, backoff.Redis.Delay(failures))
+	}
 }
 
 // waitRested waits until the replica holds nothing and has nothing to claim, and returns how many
@@ -85,12 +107,13 @@ func (f *feed) takeCensus(ctx context.Context) census {
 	f.setInCensus(true)
 	defer f.setInCensus(false)
 
-	for failures := 1; ; failures++ {
+	var c census
+	err := f.persist(ctx, f.hash.Name, func() error {
 		if err := f.brokenBy(); err != nil {
-			return census{err: err}
+			return err
 		}
-		c := census{tally: work.Tally{}}
-		err := f.sweep(ctx, func(page rules.Page, _ int) bool {
+		c = census{feed: f, tally: work.Tally{}}
+		return f.sweep(ctx, func(page rules.Page, _ int) bool {
 			for i := range page.Verdicts {
 				v := &page.Verdicts[i]
 				if c.tally[v.State]++; v.Open() && len(c.open) < mostWatched {
@@ -99,15 +122,11 @@ func (f *feed) takeCensus(ctx context.Context) census {
 			}
 			return true
 		})
-		if err == nil {
-			return c
-		}
-		if store.IsLasting(err) || ctx.Err() != nil {
-			return census{err: err}
-		}
-		f.Observer.CallFailed(f.hash.Name, err)
-		backoff.Sleep(ctx, backoff.Redis.Delay(failures))
+	})
+	if err != nil {
+		return census{feed: f, err: err}
 	}
+	return c
 }
 
 func (f *feed) setInCensus(in bool) {

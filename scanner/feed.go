@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hashclaim/hashclaim/internal/backoff"
 	"github.com/hashclaim/hashclaim/internal/rules"
 	"github.com/hashclaim/hashclaim/internal/store"
 	"github.com/hashclaim/hashclaim/internal/work"
@@ -17,9 +16,6 @@ const (
 	// longestPlain keeps the claim script's own decoding to entries too short to be nested too deep.
 	longestPlain = 2000
 
-	// A backlog is over once fewer than one in dryRatio of the last dryWindow entries were pending.
-	dryWindow, dryRatio = 256, 16
-
 	// afterOutage is how long expired leases are left alone once Redis is back: their holders were
 	// probably cut off too, and are about to deliver their results.
 	afterOutage = 1500 * time.Millisecond
@@ -29,7 +25,8 @@ const (
 type feed struct {
 	*Scanner
 	schedule
-	hash *store.Hash
+	hash    *store.Hash
+	matched bool // found by a glob, and dropped when it is gone
 
 	// Pending entries that wait to be offered. They are not held: any replica may get there first.
 	queue, solos []*rules.Verdict
@@ -58,11 +55,12 @@ func (f *feed) claim(ctx context.Context, room int, quiet bool) work.Batch {
 		return work.Batch{}
 	}
 
+	began := time.Now()
 	ctx, cancel := context.WithTimeout(ctx, f.hash.Patience(f.failures))
 	defer cancel()
 	reply, err := f.hash.Claim(ctx, &q.ClaimRequest)
 	if err != nil {
-		f.fail(q, err)
+		f.fail(q, err, time.Since(began))
 		return work.Batch{}
 	}
 	if f.unanswered = nil; f.failures > 0 {
@@ -106,7 +104,7 @@ func (f *feed) newRequest(room int, quiet bool) *request {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	now := time.Now()
-	f.readyAt = now.Add(jitter(longestRest))
+	f.readyAt, f.dozing = now.Add(jitter(longestRest)), false
 	if q.Poll = q.Page && !now.Before(f.pollAt); q.Poll {
 		f.pollAt = now.Add(jitter(f.Poll))
 	}
@@ -135,19 +133,6 @@ func (f *feed) offer(q *request, queue *[]*rules.Verdict) {
 		delete(f.queued, v.Entry.Field)
 	}
 	*queue = slices.Delete(*queue, 0, len(q.Offers))
-}
-
-func (f *feed) fail(q *request, err error) {
-	f.failures++
-	f.mu.Lock()
-	f.unanswered, f.broken = q, nil
-	if store.IsLasting(err) {
-		f.unanswered, f.broken = nil, err
-	}
-	f.needsQuiet = len(f.solos) > 0 || f.unanswered != nil && q.alone
-	f.readyAt, f.notBefore = time.Time{}, time.Now().Add(backoff.Redis.Delay(f.failures))
-	f.mu.Unlock()
-	f.Observer.CallFailed(f.hash.Name, err)
 }
 
 // sortReferred queues the referred entries that are pending, and returns how many those are.
@@ -192,50 +177,6 @@ func (f *feed) enqueue(v rules.Verdict) {
 		f.queue = slices.Insert(f.queue, 0, &v)
 	default:
 		f.queue = append(f.queue, &v)
-	}
-}
-
-func (f *feed) trackBacklog(reply *store.ClaimReply, found int) {
-	if !reply.Backlog {
-		f.scanned, f.found, f.dry = 0, 0, false
-	} else if reply.Read == store.ReadPage {
-		f.fewPlain = 2*reply.Found < reply.Scanned && found < reply.Scanned || reply.Found == 0
-		if f.scanned, f.found = f.scanned+reply.Scanned, f.found+found; f.scanned >= dryWindow {
-			f.scanned, f.found, f.dry = 0, 0, f.found*dryRatio < f.scanned
-		}
-	}
-}
-
-// plan decides when to call again, and starts what the reply shows to be needed.
-func (f *feed) plan(q *request, reply *store.ClaimReply, found int) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	now := time.Now()
-	f.broken = nil
-	if reply.Paused {
-		f.queue, f.solos, f.hints, f.needsQuiet = nil, nil, nil, false
-		clear(f.queued)
-		f.readyAt, f.pollAt = now.Add(jitter(min(f.Poll, longestRest))), now
-		return
-	}
-
-	// Where there was work there may be more; and a poll that ran out of budget has yet to happen.
-	if reply.Read == store.ReadAll && found > 0 || q.Poll && reply.Read == "" {
-		f.pollAt = now
-	}
-	f.readyBy(f.pollAt)
-	if reply.NextDue >= 0 {
-		f.readyBy(now.Add(time.Duration(reply.NextDue-reply.Now) * time.Millisecond))
-	}
-	if f.needsQuiet = len(f.solos) > 0; f.needsQuiet || reply.Backlog || len(f.queue) > 0 || len(f.hints) > 0 {
-		f.readyBy(now)
-	}
-
-	if reply.Read == store.ReadLarge {
-		f.startSweep()
-	}
-	if reply.Untidy {
-		f.startTidying()
 	}
 }
 

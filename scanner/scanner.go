@@ -11,7 +11,6 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/hashclaim/hashclaim/internal/rules"
 	"github.com/hashclaim/hashclaim/internal/store"
 	"github.com/hashclaim/hashclaim/internal/work"
 )
@@ -19,9 +18,8 @@ import (
 // Scanner finds work in several hashes, which take turns. One goroutine calls Wait and Claim.
 type Scanner struct {
 	work.Search
-	feeds  []*feed
-	byName map[string]*feed
-	turn   int // the feed that is asked first
+	rdb     redis.UniversalClient
+	current *feed // the one that Wait found
 
 	ctx        context.Context // of sweeps, tidying and the subscription
 	stop       context.CancelFunc
@@ -29,23 +27,31 @@ type Scanner struct {
 
 	nudged chan struct{} // wakes Wait
 	rested chan struct{} // wakes Drain when Wait has nothing to do
+	sweeps chan struct{} // has a token for each running sweep
 
 	mu      sync.Mutex // also guards each feed's schedule
+	feeds   []*feed
+	byName  map[string]*feed
+	turn    int // the place of the feed that is asked first
 	waiting bool
 	claims  int
 }
 
-// New starts listening for wake-ups. Close ends that.
+// New starts listening for wake-ups and looking for hashes. Close ends that.
 func New(ctx context.Context, rdb redis.UniversalClient, search work.Search) *Scanner {
-	s := &Scanner{Search: search, byName: map[string]*feed{}, nudged: make(chan struct{}, 1), rested: make(chan struct{}, 1)}
-	s.ctx, s.stop = context.WithCancel(ctx)
-	names := make([]string, len(search.Hashes))
-	for i, hash := range search.Hashes {
-		f := &feed{Scanner: s, hash: hash, queued: map[string]*rules.Verdict{}, schedule: schedule{hurry: true, tidyCursor: "0"}}
-		s.feeds, s.byName[hash.Name], names[i] = append(s.feeds, f), f, hash.Name
+	s := &Scanner{
+		Search: search, rdb: rdb, byName: map[string]*feed{},
+		nudged: make(chan struct{}, 1), rested: make(chan struct{}, 1), sweeps: make(chan struct{}, mostSweeps),
 	}
+	s.ctx, s.stop = context.WithCancel(ctx)
+	s.add(search.Hashes, false)
+	s.add(search.Matched, true)
+	if len(search.Match) > 0 {
+		s.background.Go(s.keepDiscovering)
+	}
+	s.background.Go(s.keepTakingPulses)
 	// Not waited for: go-redis cannot end a subscription while it is dialling.
-	go store.Listen(s.ctx, rdb, search.Prefix, names, s.wake)
+	go store.Listen(s.ctx, rdb, search.Prefix, search.Hashes, search.Match, s.wake)
 	return s
 }
 
@@ -75,10 +81,10 @@ func (s *Scanner) Expect(hash string, delay time.Duration) {
 }
 
 func (s *Scanner) reschedule(hash string, change func(*feed)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if f := s.byName[hash]; f != nil {
-		s.mu.Lock()
 		change(f)
-		s.mu.Unlock()
 		signal(s.nudged)
 	}
 }
@@ -103,18 +109,17 @@ func (s *Scanner) next() (int, time.Duration) {
 	return found, soonest
 }
 
-// Wait blocks until a hash is worth a call or ctx ends. It reports whether that call is for an
-// entry that must run alone, so that the replica should first let its other work end.
-func (s *Scanner) Wait(ctx context.Context) (needsQuiet bool) {
+// Wait blocks until a hash is worth a call, or ctx ends. Claim or Skip follows.
+func (s *Scanner) Wait(ctx context.Context) work.Turn {
 	for ctx.Err() == nil {
 		s.mu.Lock()
 		at, wait := s.next()
-		s.waiting = at < 0
-		s.mu.Unlock()
-		if at >= 0 {
-			s.turn = at
-			return s.feeds[at].needsQuiet
+		if s.waiting = at < 0; !s.waiting {
+			defer s.mu.Unlock()
+			s.current, s.turn = s.feeds[at], at+1
+			return work.Turn{Hash: s.current.hash, NeedsQuiet: s.current.needsQuiet}
 		}
+		s.mu.Unlock()
 		signal(s.rested)
 		timer := time.NewTimer(wait)
 		select {
@@ -124,17 +129,25 @@ func (s *Scanner) Wait(ctx context.Context) (needsQuiet bool) {
 		}
 		timer.Stop()
 	}
-	return false
+	return work.Turn{}
 }
 
 // Claim makes the call that Wait found, for up to room entries. quiet says that the replica holds nothing.
 func (s *Scanner) Claim(ctx context.Context, room int, quiet bool) work.Batch {
-	batch := s.feeds[s.turn].claim(ctx, min(room, store.BatchSize), quiet)
+	f := s.current
+	batch := f.claim(ctx, min(room, store.BatchSize), quiet)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.turn = (s.turn + 1) % len(s.feeds)
 	s.claims += len(batch.Claims)
+	batch.PassOver = f.readyIn(time.Now()) > 0 && f.endSweep == nil && !f.inCensus
 	return batch
+}
+
+// Skip leaves the hash that Wait found alone until its next poll.
+func (s *Scanner) Skip() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.current.notBefore = time.Now().Add(jitter(max(min(s.Poll, longestRest), s.lap())))
 }
 
 // Close stops looking. It returns what calls that got no answer turn out to have claimed.
@@ -142,7 +155,7 @@ func (s *Scanner) Close(ctx context.Context) []work.Batch {
 	s.stop()
 	s.background.Wait()
 	var batches []work.Batch
-	for _, f := range s.feeds {
+	for _, f := range s.allFeeds() {
 		if f.unanswered != nil {
 			f.unanswered.Want = 0
 			batches = append(batches, f.claim(ctx, 0, true))

@@ -4,6 +4,9 @@ import (
 	"context"
 	"math/rand/v2"
 	"time"
+
+	"github.com/hashclaim/hashclaim/internal/backoff"
+	"github.com/hashclaim/hashclaim/internal/store"
 )
 
 const (
@@ -13,6 +16,9 @@ const (
 
 	// mostHints bounds the woken fields that wait for a look. A sweep finds the rest.
 	mostHints = 4096
+
+	// A backlog is over once fewer than one in dryRatio of the last dryWindow entries were pending.
+	dryWindow, dryRatio = 256, 16
 )
 
 // schedule is the part of a feed that several goroutines touch, under the scanner's lock.
@@ -28,6 +34,9 @@ type schedule struct {
 	endSweep context.CancelFunc // set while a background sweep runs
 	inCensus bool               // Drain's own pass is running
 	hurry    bool               // somebody is waiting for the next sweep
+
+	dozing bool  // its calls are put off, and its pulse is taken instead
+	length int64 // when it dozed off
 
 	tidying    bool
 	tidyCursor string
@@ -46,4 +55,75 @@ func (s *schedule) readyBy(at time.Time) {
 // jitter shortens d by up to a fifth, so that replicas do not poll in step.
 func jitter(d time.Duration) time.Duration {
 	return d - rand.N(d/5+1)
+}
+
+func (f *feed) trackBacklog(reply *store.ClaimReply, found int) {
+	if !reply.Backlog {
+		f.scanned, f.found, f.dry = 0, 0, false
+	} else if reply.Read == store.ReadPage {
+		f.fewPlain = reply.Found == 0 || 2*found < reply.Scanned
+		if f.scanned, f.found = f.scanned+reply.Scanned, f.found+found; f.scanned >= dryWindow {
+			f.scanned, f.found, f.dry = 0, 0, f.found*dryRatio < f.scanned
+		}
+	}
+}
+
+// plan decides when to call again, and starts what the reply shows to be needed.
+func (f *feed) plan(q *request, reply *store.ClaimReply, found int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	now := time.Now()
+	f.broken = nil
+	if reply.Paused {
+		f.queue, f.solos, f.hints, f.needsQuiet = nil, nil, nil, false
+		clear(f.queued)
+		f.readyAt, f.pollAt = now.Add(jitter(max(min(f.Poll, longestRest), f.lap()))), now
+		return
+	}
+
+	// Where there was work there may be more; and a poll that ran out of budget has yet to happen.
+	if reply.Read == store.ReadAll && found > 0 || q.Poll && reply.Read == "" {
+		f.pollAt = now
+	}
+	f.readyBy(f.pollAt)
+	if reply.NextDue >= 0 {
+		f.readyBy(now.Add(time.Duration(reply.NextDue-reply.Now) * time.Millisecond))
+	}
+	if f.needsQuiet = len(f.solos) > 0; f.needsQuiet || reply.Backlog || len(f.queue) > 0 || len(f.hints) > 0 {
+		f.readyBy(now)
+	}
+
+	if reply.Read == store.ReadLarge {
+		f.startSweep()
+	}
+	if reply.Untidy {
+		f.startTidying()
+	}
+	if idle := q.Poll && reply.NextDue < 0 && f.readyAt.After(now); !idle {
+		return
+	}
+	if f.matched && reply.Length == 0 && !reply.Untidy {
+		f.remove(f)
+	}
+	f.doze(now, reply.Length)
+}
+
+// fail backs off after a call that took this long.
+func (f *feed) fail(q *request, err error, took time.Duration) {
+	f.failures++
+	pause := backoff.Redis.Delay(f.failures)
+	f.mu.Lock()
+	f.unanswered, f.broken = q, nil
+	if store.IsLasting(err) {
+		f.unanswered, f.broken, pause = nil, err, max(pause, f.lap())
+	} else if len(f.feeds) > 1 {
+		pause = max(pause, took) // A silent Cluster node must leave time for the hashes on the others.
+	}
+	f.needsQuiet = len(f.solos) > 0 || f.unanswered != nil && q.alone
+	f.readyAt, f.notBefore = time.Time{}, time.Now().Add(pause)
+	if f.matched && store.IsWrongType(err) {
+		f.remove(f)
+	}
+	f.mu.Unlock()
+	f.Observer.CallFailed(f.hash.Name, err)
 }

@@ -22,6 +22,9 @@ const (
 	// creditOfFind lets a sweep that finds work go faster.
 	creditOfFind = time.Millisecond
 
+	// mostSweeps is how many hashes a replica sweeps at once. They share the one pace.
+	mostSweeps = 16
+
 	// turnSlack is how long a sweeper that dies keeps the others from sweeping.
 	turnSlack = 2 * time.Second
 )
@@ -88,14 +91,24 @@ func (f *feed) startSweep() {
 			f.Observer.CallFailed(f.hash.Name, err)
 		}
 		f.reschedule(f.hash.Name, func(f *feed) {
-			if f.endSweep = nil; f.hurry {
-				f.pollAt, f.readyAt = time.Time{}, time.Time{}
+			f.endSweep, f.pollAt = nil, time.Now().Add(jitter(f.Poll))
+			if f.hurry {
+				f.pollAt = time.Time{}
+			}
+			if f.hurry || f.Exclusive { // The next call ends an exclusive pass.
+				f.readyAt = time.Time{}
 			}
 		})
 	})
 }
 
 func (f *feed) sweepInTurn(ctx context.Context, hurried bool) error {
+	select {
+	case f.sweeps <- struct{}{}:
+		defer func() { <-f.sweeps }()
+	case <-ctx.Done():
+		return nil
+	}
 	if ours, err := f.hash.TakeTurn(ctx, turnSlack); !ours {
 		return err
 	}
@@ -104,7 +117,7 @@ func (f *feed) sweepInTurn(ctx context.Context, hurried bool) error {
 	renewAt := time.Now().Add(turnSlack / 2)
 	return f.sweep(ctx, func(page rules.Page, found int) bool {
 		f.mu.Lock()
-		rest := restAfter(page, found, hurried || f.hurry)
+		rest := restAfter(page, found, hurried || f.hurry) * time.Duration(len(f.sweeps))
 		f.mu.Unlock()
 		if restEnds := time.Now().Add(rest); restEnds.After(renewAt) {
 			if ours, _ := f.hash.TakeTurn(ctx, rest+turnSlack); !ours {

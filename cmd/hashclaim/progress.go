@@ -33,7 +33,7 @@ func (p *drainProgress) observe(e claim.Event) {
 func (p *drainProgress) follow(ctx context.Context, out *console, client *claim.Client, config claim.Config) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	if config.Limit == 0 {
-		go p.keepCounting(ctx, client, config.Hashes)
+		go p.keepCounting(ctx, client, config)
 	} else {
 		p.count.Store(&progressCount{open: config.Limit, total: config.Limit})
 	}
@@ -60,11 +60,12 @@ func (p *drainProgress) follow(ctx context.Context, out *console, client *claim.
 	}
 }
 
-func (p *drainProgress) keepCounting(ctx context.Context, client *claim.Client, hashes []string) {
+func (p *drainProgress) keepCounting(ctx context.Context, client *claim.Client, config claim.Config) {
 	for most := 0; ; {
 		began := time.Now()
 		var count progressCount
-		complete := true
+		hashes, err := withMatches(ctx, client, config.Hashes, config.Match)
+		complete := err == nil
 		for _, hash := range hashes {
 			status, err := client.Status(ctx, hash)
 			complete = complete && err == nil // The processor reports errors.

@@ -74,13 +74,13 @@ func applyEnvironment(flags *pflag.FlagSet) (err error) {
 	return err
 }
 
-// takes accepts the named arguments. A last name that ends in "..." may be repeated.
+// takes accepts the named arguments.
 func takes(names ...string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		switch {
 		case len(args) < len(names):
-			return usagef("%s needs %s", cmd.Name(), strings.TrimSuffix(names[len(args)], "..."))
-		case len(args) > len(names) && (len(names) == 0 || !strings.HasSuffix(names[len(names)-1], "...")):
+			return usagef("%s needs %s", cmd.Name(), names[len(args)])
+		case len(args) > len(names):
 			return usagef("%s does not take the argument %q", cmd.Name(), args[len(names)])
 		}
 		return nil

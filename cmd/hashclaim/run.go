@@ -28,6 +28,7 @@ _ATTEMPT, _FENCE and _IDEMPOTENCY_KEY in its environment. What it prints is the 
 status 65 fails the entry for good and any other is retried; the end of stderr is the error.`,
 		Example: `  hashclaim run orders -- ./ship.sh
   hashclaim run orders --dry-run --output json -- jq '.Items | length'
+  hashclaim run --match 'orders:*' -- ./ship.sh
   hashclaim run prices --every 1m --marks sidecar --output entry -- ./refresh
   hashclaim run load --drain --workers 256 --synthetic 0s`,
 		DisableFlagsInUseLine: true,
@@ -69,10 +70,8 @@ func (a *app) run(ctx context.Context, f *runFlags) error {
 		return err
 	}
 	if f.isSynthetic && !f.force {
-		for _, hash := range f.Hashes {
-			if err := checkSeeded(ctx, client, hash, syntheticSample); err != nil {
-				return err
-			}
+		if err := checkSynthetic(ctx, client, f); err != nil {
+			return err
 		}
 	}
 
@@ -106,6 +105,16 @@ func (a *app) run(ctx context.Context, f *runFlags) error {
 
 // syntheticSample is how many entries are checked before a synthetic run. Its handler checks the rest.
 const syntheticSample = 2000
+
+func checkSynthetic(ctx context.Context, client *claim.Client, f *runFlags) error {
+	hashes, err := withMatches(ctx, client, f.Hashes, f.Match)
+	for _, hash := range hashes {
+		if err == nil {
+			err = checkSeeded(ctx, client, hash, syntheticSample)
+		}
+	}
+	return err
+}
 
 func (f *runFlags) handler(halt handlers.Halt) (handler claim.Handler, closeHandler func(), err error) {
 	if f.isSynthetic {

@@ -22,6 +22,7 @@ type runFlags struct {
 
 func (f *runFlags) register(flags *pflag.FlagSet) {
 	flags.SortFlags = false
+	registerMatch(flags, &f.Match)
 	flags.IntVar(&f.Workers, "workers", 8, "how many handlers run at once")
 	flags.BoolVar(&f.drain, "drain", false, "end when nothing is pending, claimed or waiting, and print a summary")
 	flags.IntVar(&f.Limit, "limit", 0, "stop after `N` entries")
@@ -55,7 +56,7 @@ func (f *runFlags) complete(flags *pflag.FlagSet, args []string) error {
 		wrong   bool
 		problem string
 	}{
-		{len(f.Hashes) == 0, "run needs HASH"},
+		{len(f.Hashes)+len(f.Match) == 0, "run needs HASH or --match"},
 		{len(f.command) == 0 && !f.isSynthetic, "run needs a handler: end the line with -- CMD ARG..., or use --synthetic"},
 		{len(f.command) > 0 && f.isSynthetic, "give either a command or --synthetic, not both"},
 		{f.Workers < 1, "--workers must be at least 1"},

@@ -17,14 +17,21 @@ import (
 func (a *app) statusCommand() *cobra.Command {
 	var flags clientFlags
 	var asJSON bool
+	var globs []string
 	cmd := &cobra.Command{
 		Use:   "status HASH...",
 		Short: "Count the entries in each state",
 		Example: `  hashclaim status orders invoices
-  hashclaim status orders --json`,
-		Args: takes("HASH..."),
-		RunE: func(cmd *cobra.Command, hashes []string) error {
+  hashclaim status --match 'orders:*' --json`,
+		RunE: func(cmd *cobra.Command, named []string) error {
+			if len(named)+len(globs) == 0 {
+				return usagef("status needs HASH or --match")
+			}
 			client, _, err := a.client(cmd.Context(), flags)
+			if err != nil {
+				return err
+			}
+			hashes, err := a.hashes(cmd.Context(), client, named, globs)
 			if err != nil {
 				return err
 			}
@@ -39,6 +46,7 @@ func (a *app) statusCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print a JSON line a hash")
+	registerMatch(cmd.Flags(), &globs)
 	flags.register(cmd.Flags())
 	return cmd
 }

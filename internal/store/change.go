@@ -115,7 +115,7 @@ var (
 // Finalize makes a holder's changes. After an error, send the same request again before any other.
 func (h *Hash) Finalize(ctx context.Context, q *FinalizeRequest) ([]Answer, error) {
 	if q.sequence == 0 {
-		q.sequence = h.sequence.Add(1)
+		q.sequence = sequence.Add(1)
 	}
 	args := append(h.args(2+7*len(q.Changes)), q.sequence, h.receiptLife())
 	for i := range q.Changes {

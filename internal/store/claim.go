@@ -57,7 +57,8 @@ const (
 // ClaimReply is what one claim call got and saw.
 type ClaimReply struct {
 	Now      int64
-	Repeated bool // the call had run before, and Claimed has the values as they are now
+	Length   int64 // of the hash
+	Repeated bool  // the call had run before, and Claimed has the values as they are now
 
 	Lease     string
 	Sent      time.Time // on the replica's clock, no later than the lease began
@@ -85,12 +86,12 @@ var claimScript = call.Load("claim")
 func (h *Hash) Claim(ctx context.Context, q *ClaimRequest) (ClaimReply, error) {
 	c := ClaimReply{Sent: time.Now()}
 	if q.sequence == 0 {
-		q.sequence, q.firstSent = h.sequence.Add(1), c.Sent
+		q.sequence, q.firstSent = sequence.Add(1), c.Sent
 	}
 	c.Lease = h.options.Caller + "." + strconv.FormatInt(q.sequence, 10)
 
 	err := h.run(ctx, claimScript, h.keys, h.claimArgs(q, c.Lease), func(r *call.Reply) {
-		c.Now, c.Repeated, c.ClaimedAt = r.Int(), r.Flag(), r.Int()
+		c.Now, c.Length, c.Repeated, c.ClaimedAt = r.Int(), r.Int(), r.Flag(), r.Int()
 		c.Fence, _ = strconv.ParseInt(r.Text(), 10, 64) // The script wrote it with %d.
 		c.Paused, c.Backlog, c.Untidy, c.NextDue = r.Flag(), r.Flag(), r.Flag(), r.Int()
 		c.Read, c.Scanned, c.Found, c.Due = r.Text(), int(r.Int()), int(r.Int()), int(r.Int())

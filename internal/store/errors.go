@@ -46,7 +46,7 @@ func (h *Hash) explain(err error) error {
 		return h.lasting("it is processed with %s, not %s; use the same, or switch with `hashclaim reset`",
 			describeMarks(marks, members), describeMarks(h.options.Marks, h.options.Members))
 	case has("WRONGTYPE"):
-		return h.lasting("the key, or one of our keys beside it, holds another type; check the name, or what writes to it")
+		return h.lasting("%w", errWrongType)
 	case has("NOPERM") && has("key"):
 		return h.lasting("access is denied; the ACL user needs this key and the pattern %q: %w", "~"+h.options.Prefix+"locked_*", err)
 	case has("NOPERM") || has("user executing the script") || has("ACL failure"):

@@ -47,8 +47,10 @@ type Hash struct {
 
 	// Claims and outcomes are in flight at the same time, so each has its own receipt.
 	keys, outcomeKeys []string
-	sequence          atomic.Int64
 }
+
+// sequence numbers calls. It is not a hash's own, since a hash may be opened again under one caller.
+var sequence atomic.Int64
 
 // Open prepares calls on a hash. It does not touch Redis.
 func Open(rdb redis.UniversalClient, name string, options Options) *Hash {

@@ -22,7 +22,8 @@ func keysFor(prefix, hash, caller string) []string {
 	return []string{hash, key("status"), key("due"), key("leases"), key("meta"), key("receipt:" + caller), key("turn")}
 }
 
-const receiptKey = 5 // its place in keysFor
+// Places in keysFor.
+const dueKey, leasesKey, receiptKey = 2, 3, 5
 
 // slotSuffix names the hash so that a key which ends with it lies in the hash's Cluster slot.
 func slotSuffix(hash string) string {

@@ -12,11 +12,14 @@ import (
 
 // Search is what a scanner looks for, and whom it tells.
 type Search struct {
-	Hashes   []*store.Hash
-	Prefix   string
-	Rules    rules.Rules
-	Poll     time.Duration
-	Observer Observer
+	// Hashes are named outright. Matched are those that the globs in Match found at the start.
+	Hashes, Matched, Match []string
+	Open                   func(hash string) *store.Hash
+	Prefix                 string
+	Rules                  rules.Rules
+	Poll                   time.Duration
+	Exclusive              bool // each pass is under a lock, so its end should be told at once
+	Observer               Observer
 }
 
 // Observer is the replica that a scanner works for. Its methods are called from several goroutines.
@@ -27,9 +30,20 @@ type Observer interface {
 	SawInvalid(hash string, v rules.Verdict)
 	// FailedEntry reports an entry that the scanner has failed for its lost leases.
 	FailedEntry(hash string, v rules.Verdict)
-	// CallFailed reports an error from Redis, and CallWorked the first success after one.
+	// Forget reports a matched hash that is gone. It must not call the scanner.
+	Forget(hash string)
+	// CallFailed reports an error from Redis, and CallWorked the first success after one. The hash
+	// is empty for a call about many.
 	CallFailed(hash string, err error)
 	CallWorked(hash string)
+}
+
+// Turn is the hash that a scanner will ask next.
+type Turn struct {
+	Hash *store.Hash
+	// NeedsQuiet says that the call is for an entry that must run alone, so that the replica should
+	// first let its other work end.
+	NeedsQuiet bool
 }
 
 // Batch is the entries of one claim call. They share a lease and a fence.
@@ -41,6 +55,7 @@ type Batch struct {
 	Fence     int64
 	Alone     bool // nothing may run beside its one entry
 	Claims    []Claim
+	PassOver  bool // the scanner has nothing more to claim or sweep in this hash for now
 }
 
 // Claim is one claimed entry.
@@ -55,3 +70,9 @@ type Claim struct {
 
 // Tally counts a hash's entries by state.
 type Tally map[model.State]int
+
+// Drained is what a drain's closing pass counted in one hash.
+type Drained struct {
+	Hash  string
+	Tally Tally
+}

@@ -1,0 +1,97 @@
+package claim_test
+
+import (
+	"fmt"
+	"strconv"
+	"testing"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/hashclaim/hashclaim/claim"
+	"github.com/hashclaim/hashclaim/internal/await"
+)
+
+func matching(globs ...string) claim.Config { return claim.Config{Hashes: []string{}, Match: globs} }
+
+func TestMatchPassesOverOurKeysAndOtherTypes(t *testing.T) {
+	inEachMode(t, func(t *testing.T, m mode) {
+		w := m.newWorld(t)
+		names := []string{"a}b", "t:1", "t:2"}
+		for _, name := range names {
+			w.fill(name, 2, `{"Id":%d}`)
+		}
+		w.rdb.Set(t.Context(), "t:text", "x", 0)
+		w.rdb.HSet(t.Context(), "staging:locked_status:{t:9}", ":a", `{"state":"failed"}`)
+
+		summary := w.replica(matching("*", "t:*"), succeed).drain()
+		assert.Equal(t, 6, summary.Done)
+		assert.Len(t, summary.Hashes, 3)
+		matched, err := w.client.Match(t.Context(), "*")
+		require.NoError(t, err)
+		assert.Equal(t, names, matched)
+	})
+}
+
+func TestMatchFollowsHashesAsTheyComeAndGo(t *testing.T) {
+	inEachMode(t, func(t *testing.T, m mode) {
+		w, g := m.newWorld(t), newGate()
+		r := w.replica(matching("t:*"), g.handle).run()
+		r.log.WaitFor(t, "no hash matches yet")
+		for range 3 {
+			w.fill("t:1", 1, `{"Id":%d}`)
+			g.next(t).succeed("")
+			r.next(claim.EventDone)
+			w.rdb.Del(t.Context(), "t:1")
+			await.Until(t, "our keys to go", func() bool { return w.rdb.Exists(t.Context(), "locked_meta:{t:1}").Val() == 0 })
+		}
+		await.Until(t, "the calls on the hash to end", func() bool {
+			claims, scans := w.calls("hlen"), w.calls("scan")
+			await.Until(t, "searches", func() bool { return w.calls("scan") >= scans+3 })
+			return w.calls("hlen") == claims
+		})
+	})
+}
+
+func TestManyIdleHashesShareConnectionsAndStillWake(t *testing.T) {
+	w, g := newWorld(t), newGate()
+	const tenants = 5000
+	_, err := w.rdb.Pipelined(t.Context(), func(pipe redis.Pipeliner) error {
+		for i := range tenants {
+			pipe.HSet(t.Context(), fmt.Sprint("t:", i), "old", `{"ProcessedResult":1}`)
+		}
+		return nil
+	})
+	require.NoError(t, err)
+	w.replica(matching("t:*"), g.handle).run()
+	await.Until(t, "a look at each", func() bool { return w.calls("hgetall") >= tenants })
+
+	w.rdb.HSet(t.Context(), "t:4321", "new", `{"v":1}`)
+	assert.Equal(t, "t:4321", g.next(t).Hash)
+	w.rdb.HSet(t.Context(), "t:7", "old", `{"v":2}`)
+	assert.Equal(t, "t:7", g.next(t).Hash, "an overwrite does not change the length")
+
+	connections, err := strconv.Atoi(w.rdb.InfoMap(t.Context(), "clients").Item("Clients", "connected_clients"))
+	require.NoError(t, err)
+	assert.Less(t, connections, 20)
+}
+
+func TestLargeTenantStarvesNone(t *testing.T) {
+	w := newWorld(t)
+	w.fill("t:0", 20_000, `{"Id":%d}`)
+	for i := 1; i <= 50; i++ {
+		w.fill(fmt.Sprint("t:", i), 4, `{"Id":%d}`)
+	}
+	config := matching("t:*")
+	config.Limit = 400
+	w.replica(config, succeed).drain()
+	large, err := w.client.Status(t.Context(), "t:0")
+	require.NoError(t, err)
+	assert.Equal(t, 200, large.Done)
+}
+
+func TestStartupWarnsOfEviction(t *testing.T) {
+	w := modes["inline"].newWorld(t, "--maxmemory-policy", "volatile-lru")
+	w.replica(claim.Config{}, succeed).run().log.WaitFor(t, "set maxmemory-policy to noeviction")
+}
