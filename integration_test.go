@@ -121,6 +121,15 @@ func TestSigtermUnderLoad(t *testing.T) {
 	assert.Equal(t, claim.Status{Hash: "orders", Total: 500, Done: 4, Pending: 496}, s.status())
 }
 
+func TestSigtermThatAlsoReachesTheCommandSpendsNoAttempt(t *testing.T) {
+	s := newShell(t)
+	s.put("a", `{"v":1}`)
+	s.run(0, sh(`kill -TERM $PPID $$`, "run", "orders", "--max-attempts", "1")...)
+	entry := s.show("a")
+	assert.Equal(t, "pending", entry.State)
+	assert.Zero(t, entry.Attempts)
+}
+
 func TestSecondSignalSkipsTheGrace(t *testing.T) {
 	s := newShell(t)
 	s.put("a", `{"v":1}`, "deaf", `{"v":2}`)

@@ -40,7 +40,7 @@ func TestBadInputGetsOneLineAndWritesNothing(t *testing.T) {
 		{1, "show orders b", "no such field"},
 		{2, "run orders --redis " + closed + " --workers 0 -- true", "--workers must be at least 1"},
 		{2, "run orders", "needs a handler"},
-		{2, "run -- true", "needs HASH"},
+		{2, "run -- true", "needs HASH or --match"},
 		{2, "run orders --lease 1ms -- true", "--lease must be"},
 		{2, "run orders --max-size lots -- true", "not a size"},
 		{2, "run orders --members A,B -- true", "--members takes three names"},
@@ -56,6 +56,7 @@ func TestBadInputGetsOneLineAndWritesNothing(t *testing.T) {
 		{2, "status orders --redis redis://127.0.0.1:1#s3cret@" + closed, "percent-encode"},
 		{2, "status orders --redis app:s3cret%@" + closed, "percent-encode"},
 		{2, "ls orders redis://app:s3cret@" + closed, "does not take"},
+		{2, "status redis://app:s3cret@" + closed, "give that with --redis"},
 	} {
 		p := s.run(c.status, strings.Fields(c.line)...)
 		message := p.stderr.String()

@@ -108,7 +108,7 @@ func TestPausedHashIsLeftAlone(t *testing.T) {
 	w.put("a", `{"v":1}`)
 	w.rdb.HSet(t.Context(), "locked_meta:{orders}", "paused", "1")
 	require.NoError(t, w.client.Reset(t.Context(), hash, claim.ResetOptions{}))
-	w.replica(claim.Config{}, g.handle).run()
+	w.replica(claim.Config{}, g.handle).run().log.WaitFor(t, "is paused")
 	w.waitLooks(5)
 	assert.Empty(t, g)
 

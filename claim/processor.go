@@ -9,6 +9,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/hashclaim/hashclaim/internal/rules"
+	"github.com/hashclaim/hashclaim/internal/work"
 )
 
 // Processor is one replica's worker pool. Start as many as you like on the same hashes.
@@ -59,7 +60,8 @@ func (p *Processor) Run(ctx context.Context) error {
 
 // Summary is what a drain did, and how it left the hashes.
 type Summary struct {
-	// Drained is false if the drain ended early: at its limit, cancelled, or with an error.
+	// Drained is false if the drain ended early: cancelled, with an error, or at its limit with
+	// work left.
 	Drained bool
 	// Hashes is what the closing pass counted, in those hashes that it got through.
 	Hashes []Status
@@ -95,13 +97,15 @@ func (p *Processor) Drain(ctx context.Context) (Summary, error) {
 			return
 		}
 		r.stopClaiming()
-		summary.Drained, drainErr = err == nil, err
-		for _, d := range drained {
-			summary.Hashes = append(summary.Hashes, newStatus(d.Hash, d.Tally))
-		}
+		summary.Drained, summary.Hashes, drainErr = err == nil, statusesOf(drained), err
 	})
 	err = r.work(ctx)
 	draining.Wait()
+
+	if err == nil && r.limit.reached() && ctx.Err() == nil {
+		drained, isDrained := r.scanner.Count(ctx)
+		summary.Drained, summary.Hashes = isDrained, statusesOf(drained)
+	}
 
 	r.addCounts(&summary)
 	summary.Elapsed = time.Since(began)
@@ -111,7 +115,14 @@ func (p *Processor) Drain(ctx context.Context) (Summary, error) {
 	return summary, drainErr
 }
 
-// SkipGrace makes the grace end at once, whether it has begun or begins later. It is for a second
+func statusesOf(drained []work.Drained) (statuses []Status) {
+	for _, d := range drained {
+		statuses = append(statuses, newStatus(d.Hash, d.Tally))
+	}
+	return statuses
+}
+
+// SkipGrace sets the grace to none, for good: one that has begun ends at once. It is for a second
 // signal to stop.
 func (p *Processor) SkipGrace() {
 	p.skipGrace.Do(func() { close(p.graceSkipped) })

@@ -111,6 +111,15 @@ func (r *reporter) SawInvalid(hash string, v rules.Verdict) {
 	}
 }
 
+// SawPause implements work.Observer.
+func (r *reporter) SawPause(hash string, paused bool) {
+	if paused {
+		r.log.Warn("the hash is paused, so nothing is claimed from it", "hash", hash)
+	} else {
+		r.log.Info("the hash is no longer paused", "hash", hash)
+	}
+}
+
 // FailedEntry implements work.Observer.
 func (r *reporter) FailedEntry(hash string, v rules.Verdict) {
 	e := Event{Kind: EventFailed, Hash: hash, Field: v.Entry.Field, Attempt: v.History.Attempts, Err: errors.New(v.History.Error)}

@@ -102,10 +102,13 @@ func (r *run) work(ctx context.Context) error {
 
 // dispatch claims entries as workers come free. It takes no more than can start at once.
 func (r *run) dispatch(calls context.Context) {
-	for !r.limit.reached() {
+	for makingRoom := false; !r.limit.reached(); {
 		r.pool.waitRoom(r.claiming)
 		turn := r.scanner.Wait(r.claiming)
-		if turn.NeedsQuiet {
+		if turn.NeedsQuiet && !makingRoom && r.pool.busy() > 0 {
+			r.log.Warn("an entry must run alone, so this replica claims nothing until its handlers have returned", "hash", turn.Hash.Name)
+		}
+		if makingRoom = turn.NeedsQuiet; makingRoom {
 			quiet, cancel := context.WithTimeout(r.claiming, quietRecheck)
 			r.pool.waitEmpty(quiet)
 			cancel()

@@ -113,6 +113,8 @@ func TestLimit(t *testing.T) {
 		require.NoError(t, w.replica(claim.Config{Limit: 2}, succeed).Run(t.Context()))
 		assert.Equal(t, claim.Status{Hash: hash, Total: 300, Done: 15, Pending: 285}, w.status())
 		assert.Equal(t, 285, w.replica(claim.Config{Limit: 1000}, succeed).drain().Done)
+		w.put("last", `{"v":1}`)
+		assert.True(t, w.replica(claim.Config{Limit: 1}, succeed).drain().Drained, "the limit left nothing open")
 	})
 }
 

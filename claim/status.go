@@ -2,6 +2,7 @@ package claim
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
@@ -67,7 +68,7 @@ type Info struct {
 	// Error is the last error, or why the entry is invalid.
 	Error string
 	// Result is the result's JSON text, or nil. In rounds it is the last one.
-	Result []byte
+	Result json.RawMessage
 	// Holder names the replica that has claimed the entry. It is empty for another program's mark.
 	Holder string
 	// Since is when the state began. NextAt is when the entry runs again, or when a claimed

@@ -2,8 +2,10 @@ package claim
 
 import (
 	"context"
+	"errors"
 
 	"github.com/hashclaim/hashclaim/internal/backoff"
+	"github.com/hashclaim/hashclaim/internal/marks"
 	"github.com/hashclaim/hashclaim/internal/store"
 )
 
@@ -39,9 +41,10 @@ func (l *lane) keepWriting() {
 			return
 		}
 		batch, changes, rest := nextBatch(queue)
-		queue = rest
-		if len(batch) > 0 {
-			queue = append(queue, l.deliver(batch, changes)...)
+		if queue = rest; len(batch) > 0 {
+			for _, w := range l.deliver(batch, changes) {
+				l.submit(w)
+			}
 		}
 	}
 }
@@ -74,6 +77,9 @@ func nextBatch(queue []write) (batch []write, changes []store.Change, rest []wri
 // deliver makes one batch of changes, and returns the writes that have to be worked out again.
 func (l *lane) deliver(batch []write, changes []store.Change) (again []write) {
 	answers, err := l.finalize(changes)
+	if errors.Is(err, errMakeWay) {
+		return batch
+	}
 	settled := 0
 	for i, w := range batch {
 		t, answer := w.task, store.Answer{Code: store.Refused}
@@ -102,6 +108,12 @@ func (l *lane) deliver(batch []write, changes []store.Change) (again []write) {
 	return again
 }
 
+// A large batch that keeps failing may be too much for the link, and goes behind the outcomes that
+// wait. If it did get through, its second sending is refused, which costs only a wrong log line.
+const triesBeforeMakingWay = 3
+
+var errMakeWay = errors.New("the batch makes way for others")
+
 // finalize waits for Redis for as long as the run lasts: a finished result is worth it.
 func (l *lane) finalize(changes []store.Change) ([]store.Answer, error) {
 	request := store.FinalizeRequest{Changes: changes}
@@ -119,6 +131,11 @@ func (l *lane) finalize(changes []store.Change) ([]store.Answer, error) {
 		if store.IsLasting(err) || !backoff.Sleep(l.calling, backoff.Redis.Delay(failures+1)) {
 			return nil, err
 		}
+		if failures >= triesBeforeMakingWay && changes[0].Size() > store.BatchBytes {
+			l.log.Warn("a large outcome cannot be delivered; if the link is slow, raise the client's read_timeout and write_timeout",
+				"hash", l.hash.Name, "field", changes[0].Field, "bytes", changes[0].Size())
+			return nil, errMakeWay
+		}
 	}
 }
 
@@ -135,6 +152,8 @@ func (l *lane) conclude(w write, change *store.Change, accepted bool, err error)
 	} else if change.Due {
 		l.scanner.Expect(l.hash.Name, change.Delay)
 	}
+	// The task lives as long as the slowest of its lease, and must not keep its bytes that long.
+	*t.doc, t.base, t.outcome = marks.Doc{}, t.doc, outcome{}
 	l.logOutcome(event, change)
 	l.report(event)
 }

@@ -79,7 +79,7 @@ local function take_offers()
   local fields = {}
   for i = 1, (#ARGV - taken) / 7 do fields[i] = ARGV[taken + 7 * i - 6] end
   local stored, stamps = read_records(fields), {['1'] = int(now), ['1000'] = clock[1]}
-  for i, value in ipairs(read_values(fields)) do
+  for i, value in ipairs(reread_values(fields)) do
     local field, record, expected, head, tail, unit, new_record = unpack(ARGV, taken + 7 * i - 6, taken + 7 * i)
     if count < WANT and value == expected and (stored[i] or '') == record and deadline_of(stored[i]) <= now then
       claim(field, '', not SIDECAR and head .. stamps[unit] .. tail, dated(new_record))
@@ -98,7 +98,7 @@ local function consider(fields, values)
     local field, value = fields[i], values[i]
     if not seen[field] then
       seen[field] = true
-      if count < WANT and value and not stored[i] and is_plain(value) then
+      if count < WANT and type(value) == 'string' and not stored[i] and is_plain(value) then
         claim(field, value, not SIDECAR and string.sub(value, 1, -2) .. plain_ending, plain_record)
       else
         refer(field, value, stored[i])

@@ -20,6 +20,6 @@ local live = redis.call('ZCOUNT', LEASES, '(' .. int(now), '+inf')
 if live > 0 then return {live, 0} end
 if not take_flag() and has_results() then return {0, 1} end
 
-redis.call('UNLINK', STATUS, DUE, LEASES, META, TURN)
+redis.call('UNLINK', STATUS, DUE, LEASES, META)
 if meta.paused then redis.call('HSET', META, 'paused', meta.paused) end
 return {0, 0}

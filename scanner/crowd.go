@@ -27,7 +27,7 @@ func (s *Scanner) add(hashes []string, matched bool) {
 	for _, name := range hashes {
 		if s.byName[name] == nil {
 			f := &feed{Scanner: s, hash: s.Open(name), matched: matched, queued: map[string]*rules.Verdict{}}
-			f.hurry, f.tidyCursor = true, "0"
+			f.hasWork, f.hurry, f.tidyCursor = true, true, "0"
 			s.feeds, s.byName[name] = append(s.feeds, f), f
 			signal(s.nudged)
 		}

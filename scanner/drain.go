@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/hashclaim/hashclaim/internal/backoff"
@@ -66,6 +67,22 @@ func summarize(passes []census) (drained []work.Drained, err error) {
 	return drained, err
 }
 
+// Count is Drain's closing pass alone, for a scanner that is closed. It writes nothing, and gives
+// up at the first open entry or error.
+func (s *Scanner) Count(ctx context.Context) (drained []work.Drained, isDrained bool) {
+	for _, f := range s.allFeeds() {
+		tally := work.Tally{}
+		for v, err := range s.Rules.Each(ctx, f.hash) {
+			if err != nil || v.Open() {
+				return nil, false
+			}
+			tally[v.State]++
+		}
+		drained = append(drained, work.Drained{Hash: f.hash.Name, Tally: tally})
+	}
+	return drained, true
+}
+
 // persist tries until it succeeds, meets a lasting error or ctx ends.
 func (s *Scanner) persist(ctx context.Context, hash string, try func() error) error {
 	for failures := 1; ; failures++ {
@@ -84,8 +101,8 @@ func (s *Scanner) waitRested(ctx context.Context, waitQuiet func(context.Context
 	for before := -1; ctx.Err() == nil; {
 		waitQuiet(ctx)
 		s.mu.Lock()
-		at, _ := s.next()
-		rested, claims := s.waiting && at < 0, s.claims
+		rested := !s.handing && !slices.ContainsFunc(s.feeds, func(f *feed) bool { return f.hasWork })
+		claims := s.claims
 		s.mu.Unlock()
 		switch {
 		case rested && claims == before:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/hashclaim/hashclaim/internal/rules"
@@ -15,6 +16,9 @@ import (
 const (
 	// longestPlain keeps the claim script's own decoding to entries too short to be nested too deep.
 	longestPlain = 2000
+
+	// quietTurn outlasts the time between two looks of a replica that is making room.
+	quietTurn = 3 * time.Second
 
 	// afterOutage is how long expired leases are left alone once Redis is back: their holders were
 	// probably cut off too, and are about to deliver their results.
@@ -68,7 +72,7 @@ func (f *feed) claim(ctx context.Context, room int, quiet bool) work.Batch {
 		f.Observer.CallWorked(f.hash.Name)
 	}
 
-	found := reply.Found + f.sortReferred(ctx, &reply)
+	found := reply.Found + f.sortReferred(ctx, &reply, quiet && len(reply.Claimed) == 0)
 	f.trackBacklog(&reply, found)
 	f.plan(q, &reply, found)
 	return f.batch(q, &reply)
@@ -104,7 +108,7 @@ func (f *feed) newRequest(room int, quiet bool) *request {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	now := time.Now()
-	f.readyAt, f.dozing = now.Add(jitter(longestRest)), false
+	f.readyAt, f.dozing, f.hasWork = now.Add(jitter(longestRest)), false, false
 	if q.Poll = q.Page && !now.Before(f.pollAt); q.Poll {
 		f.pollAt = now.Add(jitter(f.Poll))
 	}
@@ -136,12 +140,18 @@ func (f *feed) offer(q *request, queue *[]*rules.Verdict) {
 }
 
 // sortReferred queues the referred entries that are pending, and returns how many those are.
-func (f *feed) sortReferred(ctx context.Context, reply *store.ClaimReply) (pending int) {
+func (f *feed) sortReferred(ctx context.Context, reply *store.ClaimReply, quiet bool) (pending int) {
+	// One busy replica stops claiming to make room for such entries. The others carry on.
+	takesSolos := sync.OnceValue(func() bool {
+		ours, _ := f.hash.TakeTurn(ctx, store.ToQuieten, quietTurn)
+		return ours || quiet
+	})
 	var chores chores
 	for i := range reply.Referred {
 		v := f.Rules.Judge(f.hash.Name, &reply.Referred[i], reply.Now)
 		switch {
 		case v.Takeover && time.Now().Before(f.takeoversFrom), f.isHeldHere(&v):
+		case v.State == model.Pending && v.Alone && !takesSolos():
 		case v.State == model.Pending:
 			f.enqueue(v)
 			pending++

@@ -26,14 +26,14 @@ type Scanner struct {
 	background sync.WaitGroup
 
 	nudged chan struct{} // wakes Wait
-	rested chan struct{} // wakes Drain when Wait has nothing to do
+	rested chan struct{} // wakes Drain when a feed may have run out of work
 	sweeps chan struct{} // has a token for each running sweep
 
 	mu      sync.Mutex // also guards each feed's schedule
 	feeds   []*feed
 	byName  map[string]*feed
-	turn    int // the place of the feed that is asked first
-	waiting bool
+	turn    int  // the place of the feed that is asked first
+	handing bool // entries may be on their way to the replica
 	claims  int
 }
 
@@ -71,13 +71,16 @@ func (s *Scanner) wake(hash, field string) {
 		case len(f.hints) < mostHints:
 			f.hints = append(f.hints, field)
 		}
-		f.readyAt = time.Time{}
+		f.readyAt, f.hasWork = time.Time{}, true
 	})
 }
 
 // Expect says that something in the hash comes due after this delay.
 func (s *Scanner) Expect(hash string, delay time.Duration) {
-	s.reschedule(hash, func(f *feed) { f.readyBy(time.Now().Add(delay)) })
+	s.reschedule(hash, func(f *feed) {
+		f.readyBy(time.Now().Add(delay))
+		f.hasWork = f.hasWork || delay <= 0
+	})
 }
 
 func (s *Scanner) reschedule(hash string, change func(*feed)) {
@@ -114,13 +117,15 @@ func (s *Scanner) Wait(ctx context.Context) work.Turn {
 	for ctx.Err() == nil {
 		s.mu.Lock()
 		at, wait := s.next()
-		if s.waiting = at < 0; !s.waiting {
+		s.handing = false
+		signal(s.rested)
+		if at >= 0 {
 			defer s.mu.Unlock()
 			s.current, s.turn = s.feeds[at], at+1
+			s.handing = s.current.hasWork
 			return work.Turn{Hash: s.current.hash, NeedsQuiet: s.current.needsQuiet}
 		}
 		s.mu.Unlock()
-		signal(s.rested)
 		timer := time.NewTimer(wait)
 		select {
 		case <-timer.C:
@@ -138,8 +143,8 @@ func (s *Scanner) Claim(ctx context.Context, room int, quiet bool) work.Batch {
 	batch := f.claim(ctx, min(room, store.BatchSize), quiet)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.claims += len(batch.Claims)
-	batch.PassOver = f.readyIn(time.Now()) > 0 && f.endSweep == nil && !f.inCensus
+	s.claims, s.handing = s.claims+len(batch.Claims), true
+	batch.PassOver = !f.hasWork && f.endSweep == nil && !f.inCensus
 	return batch
 }
 
@@ -147,6 +152,7 @@ func (s *Scanner) Claim(ctx context.Context, room int, quiet bool) work.Batch {
 func (s *Scanner) Skip() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.current.hasWork = false
 	s.current.notBefore = time.Now().Add(jitter(max(min(s.Poll, longestRest), s.lap())))
 }
 

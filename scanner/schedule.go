@@ -27,6 +27,9 @@ type schedule struct {
 	notBefore time.Time // the back-off after an error, which no wake-up cuts short
 	pollAt    time.Time // when to read the hash again
 	hints     []string  // fields to look at
+	// hasWork says that the next call is more than a routine look.
+	hasWork bool
+	paused  bool
 	// needsQuiet says that the next call is for an entry that must run alone.
 	needsQuiet bool
 	broken     error // the lasting error that the last call got
@@ -74,22 +77,30 @@ func (f *feed) plan(q *request, reply *store.ClaimReply, found int) {
 	defer f.mu.Unlock()
 	now := time.Now()
 	f.broken = nil
+	if f.paused != reply.Paused {
+		f.paused = reply.Paused
+		f.Observer.SawPause(f.hash.Name, f.paused)
+	}
 	if reply.Paused {
-		f.queue, f.solos, f.hints, f.needsQuiet = nil, nil, nil, false
+		f.queue, f.solos, f.hints, f.needsQuiet, f.hasWork = nil, nil, nil, false, false
 		clear(f.queued)
 		f.readyAt, f.pollAt = now.Add(jitter(max(min(f.Poll, longestRest), f.lap()))), now
 		return
 	}
 
 	// Where there was work there may be more; and a poll that ran out of budget has yet to happen.
-	if reply.Read == store.ReadAll && found > 0 || q.Poll && reply.Read == "" {
+	pollAgain := reply.Read == store.ReadAll && found > 0 || q.Poll && reply.Read == ""
+	if pollAgain {
 		f.pollAt = now
 	}
 	f.readyBy(f.pollAt)
 	if reply.NextDue >= 0 {
 		f.readyBy(now.Add(time.Duration(reply.NextDue-reply.Now) * time.Millisecond))
 	}
-	if f.needsQuiet = len(f.solos) > 0; f.needsQuiet || reply.Backlog || len(f.queue) > 0 || len(f.hints) > 0 {
+	f.needsQuiet = len(f.solos) > 0
+	f.hasWork = f.hasWork || pollAgain || f.needsQuiet || reply.Backlog || len(f.queue) > 0 || len(f.hints) > 0 ||
+		0 <= reply.NextDue && reply.NextDue <= reply.Now
+	if f.hasWork {
 		f.readyBy(now)
 	}
 
@@ -99,7 +110,7 @@ func (f *feed) plan(q *request, reply *store.ClaimReply, found int) {
 	if reply.Untidy {
 		f.startTidying()
 	}
-	if idle := q.Poll && reply.NextDue < 0 && f.readyAt.After(now); !idle {
+	if idle := q.Poll && reply.NextDue < 0 && !f.hasWork; !idle {
 		return
 	}
 	if f.matched && reply.Length == 0 && !reply.Untidy {
@@ -113,7 +124,7 @@ func (f *feed) fail(q *request, err error, took time.Duration) {
 	f.failures++
 	pause := backoff.Redis.Delay(f.failures)
 	f.mu.Lock()
-	f.unanswered, f.broken = q, nil
+	f.unanswered, f.broken, f.hasWork = q, nil, false
 	if store.IsLasting(err) {
 		f.unanswered, f.broken, pause = nil, err, max(pause, f.lap())
 	} else if len(f.feeds) > 1 {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/hashclaim/hashclaim/internal/backoff"
 	"github.com/hashclaim/hashclaim/internal/rules"
+	"github.com/hashclaim/hashclaim/internal/store"
 	"github.com/hashclaim/hashclaim/model"
 )
 
@@ -109,7 +110,7 @@ func (f *feed) sweepInTurn(ctx context.Context, hurried bool) error {
 	case <-ctx.Done():
 		return nil
 	}
-	if ours, err := f.hash.TakeTurn(ctx, turnSlack); !ours {
+	if ours, err := f.hash.TakeTurn(ctx, store.ToSweep, turnSlack); !ours {
 		return err
 	}
 	defer f.giveUpTurn(ctx)
@@ -120,7 +121,7 @@ func (f *feed) sweepInTurn(ctx context.Context, hurried bool) error {
 		rest := restAfter(page, found, hurried || f.hurry) * time.Duration(len(f.sweeps))
 		f.mu.Unlock()
 		if restEnds := time.Now().Add(rest); restEnds.After(renewAt) {
-			if ours, _ := f.hash.TakeTurn(ctx, rest+turnSlack); !ours {
+			if ours, _ := f.hash.TakeTurn(ctx, store.ToSweep, rest+turnSlack); !ours {
 				return false
 			}
 			renewAt = restEnds.Add(turnSlack / 2)
@@ -132,7 +133,7 @@ func (f *feed) sweepInTurn(ctx context.Context, hurried bool) error {
 func (f *feed) giveUpTurn(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), turnSlack/4)
 	defer cancel()
-	_, _ = f.hash.TakeTurn(ctx, 0) // It expires anyway.
+	_, _ = f.hash.TakeTurn(ctx, store.ToSweep, 0) // It expires anyway.
 }
 
 func restAfter(page rules.Page, found int, hurried bool) time.Duration {

@@ -19,7 +19,7 @@ func (a *app) printSummary(s claim.Summary) error {
 	var status error
 	for _, h := range s.Hashes {
 		name := display.Name(h.Hash)
-		if h.Total == 0 {
+		if h.Total == 0 && s.Done == 0 {
 			fmt.Fprintf(a.stdout, "%s: no entries (the hash does not exist)\n", name)
 			continue
 		}

@@ -5,6 +5,8 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -47,7 +49,16 @@ Exit status: 0 fine, 1 error, 2 usage, 3 drained but failed or invalid entries r
 	return root
 }
 
-func (a *app) prepare(cmd *cobra.Command, _ []string) error {
+// urlWithPassword must not be taken for a name, since names are printed.
+var urlWithPassword = regexp.MustCompile(`^(rediss?|unix)://.*(@|password=)`)
+
+func (a *app) prepare(cmd *cobra.Command, args []string) error {
+	if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+		args = args[:dash]
+	}
+	if slices.ContainsFunc(args, urlWithPassword.MatchString) {
+		return usagef("an argument looks like a server's URL; give that with --redis")
+	}
 	if err := applyEnvironment(cmd.Flags()); err != nil {
 		return err
 	}

@@ -49,7 +49,7 @@ var errSignal = errors.New("stopped by a signal")
 func (a *app) run(ctx context.Context, f *runFlags) error {
 	ctx, halt := context.WithCancelCause(ctx)
 	defer halt(nil)
-	handler, closeHandler, err := f.handler(handlers.Halt(halt))
+	handler, closeHandler, err := f.handler(ctx.Done(), handlers.Halt(halt))
 	if err != nil {
 		return err
 	}
@@ -116,11 +116,13 @@ func checkSynthetic(ctx context.Context, client *claim.Client, f *runFlags) erro
 	return err
 }
 
-func (f *runFlags) handler(halt handlers.Halt) (handler claim.Handler, closeHandler func(), err error) {
+func (f *runFlags) handler(stopping <-chan struct{}, halt handlers.Halt) (handler claim.Handler, closeHandler func(), err error) {
 	if f.isSynthetic {
 		return handlers.Synthetic(f.synthetic, f.force, halt), func() {}, nil
 	}
-	command := &handlers.Command{Args: f.command, Output: handlers.Outputs[f.output], MaxSize: f.MaxSize, Halt: halt}
+	command := &handlers.Command{
+		Args: f.command, Output: handlers.Outputs[f.output], MaxSize: f.MaxSize, Halt: halt, Log: f.Logger, Stopping: stopping,
+	}
 	if command.Path, err = proc.Find(f.command[0]); err != nil {
 		return nil, nil, err
 	}

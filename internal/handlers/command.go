@@ -2,9 +2,11 @@ package handlers
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"os/exec"
 	"strconv"
@@ -22,6 +24,8 @@ const (
 
 	// termPatience is the time between SIGTERM and SIGKILL.
 	termPatience = 2 * time.Second
+	// signalPatience is how much later than its command the replica may get the same signal.
+	signalPatience = 250 * time.Millisecond
 	// marksRoom lets an entry of the largest size be printed with its marks.
 	marksRoom = 4096
 )
@@ -34,6 +38,9 @@ type Command struct {
 	MaxSize int
 	Guard   *proc.Guard
 	Halt    Halt
+	Log     *slog.Logger
+	// Stopping is closed when the replica begins to shut down.
+	Stopping <-chan struct{}
 }
 
 // Handle is a claim.Handler.
@@ -60,10 +67,30 @@ func (c *Command) Handle(ctx context.Context, e model.Entry) (claim.Result, erro
 			return claim.Result{}, c.Halt.spare(reason)
 		}
 		return claim.Result{}, err
+	case c.sharedOurSignal(exit):
+		return claim.Result{}, claim.RetryAfter(0, exit)
 	case exit.ExitCode() == exitPermanent:
 		return claim.Result{}, claim.Permanent(stderr.explain(exit))
 	}
 	return claim.Result{}, stderr.explain(exit)
+}
+
+// sharedOurSignal reports whether the command died of the signal that stops the replica, as when
+// systemd signals a whole service. That must not cost the entry an attempt.
+func (c *Command) sharedOurSignal(exit *exec.ExitError) bool {
+	signal := syscall.Signal(exit.ExitCode() - 128) // as a shell reports it
+	if status, known := exit.Sys().(syscall.WaitStatus); known && status.Signaled() {
+		signal = status.Signal()
+	}
+	if signal != syscall.SIGTERM && signal != syscall.SIGINT {
+		return false
+	}
+	select {
+	case <-c.Stopping:
+		return true
+	case <-time.After(signalPatience):
+		return false
+	}
 }
 
 var errEndless = errors.New("too much output")
@@ -91,7 +118,11 @@ func (c *Command) run(ctx context.Context, e model.Entry, stdout *capped, stderr
 	go func() { exited <- cmd.Wait() }()
 	select {
 	case err = <-exited:
-		pipes.waitForOutput()
+		if !pipes.waitForOutput(ctx) {
+			c.Log.Warn("the command has exited, but a child still holds its output; the child is killed, and what it has yet to print is lost",
+				"hash", e.Hash, "field", e.Field)
+			err = cmp.Or(err, context.Cause(ctx))
+		}
 	case <-ctx.Done():
 		if err = terminate(group, exited, context.Cause(ctx)); err == nil {
 			// A shell's trap often exits 0, which says nothing of whether the work was finished.
@@ -99,7 +130,7 @@ func (c *Command) run(ctx context.Context, e model.Entry, stdout *capped, stderr
 		}
 	}
 	group.End()
-	pipes.waitForOutput()
+	pipes.waitForOutput(context.Background())
 	return err
 }
 

@@ -1,6 +1,7 @@
 package handlers
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -12,7 +13,7 @@ import (
 )
 
 // outputPatience is how long a command's children may keep its output open after it has exited.
-const outputPatience = 500 * time.Millisecond
+const outputPatience = 2 * time.Second
 
 // pipes connect a command. They are ours and not os/exec's, so that waiting for the command does
 // not mean waiting for every child that inherited them.
@@ -52,11 +53,15 @@ func connect(cmd *exec.Cmd, input []byte, stdout, stderr io.Writer) (*pipes, err
 
 func (p *pipes) started() { closeAll(p.theirs) }
 
-func (p *pipes) waitForOutput() {
+// waitForOutput reports whether stdout and stderr have reached their ends.
+func (p *pipes) waitForOutput(ctx context.Context) bool {
 	select {
 	case <-p.read:
+		return true
+	case <-ctx.Done():
 	case <-time.After(outputPatience):
 	}
+	return false
 }
 
 // close returns once nothing more will be written to stdout or stderr.

@@ -20,8 +20,8 @@ func (r Rules) applyRecord(v *Verdict, hash string, now int64) {
 	live := record.State == store.RecordClaimed && e.Deadline > now
 	switch {
 	case v.State != model.Pending && (v.State != model.Done || every == 0):
-		// A sidecar result must outlast a replica whose size limit is lower.
-		v.drop = e.HasRecord() && !live && (!r.Sidecar || e.Value.Missing)
+		// An invalid entry keeps its record: it may be valid to replicas with a higher size limit.
+		v.drop = e.HasRecord() && !live && v.State != model.Invalid
 		return
 	case live:
 		v.State, v.History, v.Since, v.Until = model.Claimed, record.History, record.Since, e.Deadline

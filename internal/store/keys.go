@@ -17,9 +17,12 @@ func CheckPrefix(prefix string) error {
 
 // keysFor lists the keys that every script takes, in the order of lua/include/context.lua.
 func keysFor(prefix, hash, caller string) []string {
-	suffix := slotSuffix(hash)
-	key := func(kind string) string { return prefix + "locked_" + kind + ":" + suffix }
-	return []string{hash, key("status"), key("due"), key("leases"), key("meta"), key("receipt:" + caller), key("turn")}
+	key := func(kind string) string { return keyFor(prefix, kind, hash) }
+	return []string{hash, key("status"), key("due"), key("leases"), key("meta"), key("receipt:" + caller)}
+}
+
+func keyFor(prefix, kind, hash string) string {
+	return prefix + "locked_" + kind + ":" + slotSuffix(hash)
 }
 
 // Places in keysFor.

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/hashclaim/hashclaim/internal/call"
@@ -25,9 +26,19 @@ func (h *Hash) StartBacklog(ctx context.Context, cursor uint64, field string) er
 	return h.run(ctx, shareScript, h.keys, append(h.args(2), cursor, field), nil)
 }
 
-// TakeTurn takes or keeps the turn to sweep, for this long. A length of 0 gives it up.
-func (h *Hash) TakeTurn(ctx context.Context, hold time.Duration) (ours bool, err error) {
-	err = h.run(ctx, turnScript, h.keys, append(h.args(2), h.options.Caller, hold.Milliseconds()), func(r *call.Reply) {
+// Turn is something that one replica at a time should do.
+type Turn string
+
+// The turns, as their keys spell them.
+const (
+	ToSweep   Turn = "sweep"
+	ToQuieten Turn = "quiet" // to stop claiming, for an entry that must run alone
+)
+
+// TakeTurn takes or keeps a turn, for this long. A length of 0 gives it up.
+func (h *Hash) TakeTurn(ctx context.Context, turn Turn, hold time.Duration) (ours bool, err error) {
+	keys := append(slices.Clone(h.keys), keyFor(h.options.Prefix, string(turn), h.Name))
+	err = h.run(ctx, turnScript, keys, append(h.args(2), h.options.Caller, hold.Milliseconds()), func(r *call.Reply) {
 		ours = r.Flag()
 	})
 	return ours, err

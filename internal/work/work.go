@@ -30,7 +30,9 @@ type Observer interface {
 	SawInvalid(hash string, v rules.Verdict)
 	// FailedEntry reports an entry that the scanner has failed for its lost leases.
 	FailedEntry(hash string, v rules.Verdict)
-	// Forget reports a matched hash that is gone. It must not call the scanner.
+	// SawPause reports that a hash was paused or resumed, and Forget a matched hash that is gone.
+	// Neither may call the scanner.
+	SawPause(hash string, paused bool)
 	Forget(hash string)
 	// CallFailed reports an error from Redis, and CallWorked the first success after one. The hash
 	// is empty for a call about many.

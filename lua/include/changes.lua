@@ -29,7 +29,7 @@ end
 -- If a producer has replaced the hash with another type, all its fields are gone.
 local values = {}
 if redis.call('TYPE', HASH).ok == 'hash' then
-  values = read_values(fields)
+  values = reread_values(fields)
 else
   for i = 1, #fields do values[i] = false end
 end

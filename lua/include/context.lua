@@ -4,7 +4,7 @@
 --   channel         where to wake idle replicas
 --   frees_memory    '1' if the caller's work frees memory, so that it may pass maxmemory
 -- It fails with "HCFORMAT <version>" or "HCMARKS <marks> <members>" if the stored ones differ.
-local HASH, STATUS, DUE, LEASES, META, RECEIPT, TURN = unpack(KEYS)
+local HASH, STATUS, DUE, LEASES, META, RECEIPT = unpack(KEYS)
 local MARKS, MEMBERS, LARGEST, CHANNEL, FREES_MEMORY = ARGV[1], ARGV[2], tonumber(ARGV[3]), ARGV[4], ARGV[5] == '1'
 local FORMAT, SIDECAR = '1', MARKS == 'sidecar'
 

@@ -1,4 +1,4 @@
--- A value's size is known only once it is read, so reads go in growing steps against a budget.
+-- Reads count against one budget. Where sizes are not asked for first, they go in growing steps.
 local BUDGET, LONGEST_STEP = 1048576, 32
 local spent = 0
 
@@ -7,12 +7,29 @@ local function next_step(count, bytes)
   return math.max(1, math.min(3 * count + 1, LONGEST_STEP, affordable))
 end
 
--- Returns the values of as many fields as the budget allows, false for a missing one.
+-- Returns the values of as many fields as the budget allows: false for a missing one, and its
+-- length for one that is too large to be worth reading.
 local function read_values(fields, key)
+  local values = {}
+  for i, field in ipairs(fields) do
+    local size = redis.call('HSTRLEN', key or HASH, field)
+    if size > LARGEST and not key then
+      values[i] = size
+    elseif spent > 0 and spent + size > BUDGET then
+      break
+    else
+      values[i], spent = redis.call('HGET', key or HASH, field), spent + size
+    end
+  end
+  return values
+end
+
+-- A cheaper read_values, for fields that the caller has just seen and has fitted to the budget.
+local function reread_values(fields)
   local values, count, start = {}, 0, spent
   while count < #fields and spent < BUDGET do
     local last = math.min(count + next_step(count, spent - start), #fields)
-    local step = redis.call('HMGET', key or HASH, unpack(fields, count + 1, last))
+    local step = redis.call('HMGET', HASH, unpack(fields, count + 1, last))
     for i = 1, last - count do
       local value = step[i]
       values[count + i] = value
@@ -48,5 +65,5 @@ end
 -- A value in a reply: itself, -1 if it is missing, or its length if it is too large to send.
 local function outgoing(value)
   if not value then return -1 end
-  return #value > LARGEST and #value or value
+  return type(value) == 'string' and #value > LARGEST and #value or value
 end
