@@ -1,0 +1,51 @@
+// Package slot names keys that must share a Cluster slot.
+package slot
+
+import (
+	"strconv"
+	"strings"
+	"sync"
+)
+
+// Suffix names a key so that another which ends with it, and has no braces before, lies in its slot.
+func Suffix(key string) string {
+	if key != "" && !strings.Contains(key, "}") {
+		return "{" + key + "}"
+	}
+	return "{" + tagOf(key) + "}:" + key
+}
+
+// tagOf is the key's own hash tag, or else the smallest number in its slot.
+func tagOf(key string) string {
+	_, rest, _ := strings.Cut(key, "{")
+	if tag, _, closed := strings.Cut(rest, "}"); closed && tag != "" {
+		return tag
+	}
+	return strconv.Itoa(int(smallestInSlot()[slotOf(key)]))
+}
+
+const slots = 16384
+
+var smallestInSlot = sync.OnceValue(func() *[slots]int32 {
+	var smallest [slots]int32
+	var found [slots]bool
+	for n, left := int32(0), slots; left > 0; n++ {
+		if slot := slotOf(strconv.Itoa(int(n))); !found[slot] {
+			smallest[slot], found[slot] = n, true
+			left--
+		}
+	}
+	return &smallest
+})
+
+// slotOf is the Cluster slot of a key without a tag: CRC-16/XMODEM, which go-redis keeps internal.
+func slotOf(key string) uint16 {
+	var crc uint16
+	for i := range len(key) {
+		crc ^= uint16(key[i]) << 8
+		for range 8 {
+			crc = crc<<1 ^ crc>>15*0x1021
+		}
+	}
+	return crc % slots
+}
