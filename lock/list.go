@@ -1,0 +1,120 @@
+package lock
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/hashclaim/hashclaim/internal/call"
+)
+
+// Info describes a lock that is taken.
+type Info struct {
+	Name string
+	// Holder is a host and a process id, or for a Foreign lock the start of its value.
+	Holder string
+	// Foreign is set if another program took the lock. Its Age is then unknown, and zero.
+	Foreign bool
+	// Age is the time since it was acquired, by Redis's clock.
+	Age time.Duration
+	// TTL is the time until it expires unless it is renewed, or negative if it never will.
+	TTL time.Duration
+}
+
+// List returns the locks under the prefix, by name. It scans the whole keyspace. Under Redlock it
+// returns those on any node that answers, and fails unless a majority does.
+func (l *Locker) List(ctx context.Context) ([]Info, error) {
+	if l.err != nil {
+		return nil, l.err
+	}
+	found := &listing{start: lockKeys(l.config.Prefix), locks: map[[2]string]Info{}}
+	errs := make([]error, len(l.nodes))
+	var scans sync.WaitGroup
+	for i, n := range l.nodes {
+		scans.Go(func() {
+			if _, err := call.Do(ctx, func() (struct{}, error) { return struct{}{}, found.scanAll(ctx, n.rdb) }); err != nil {
+				errs[i] = fmt.Errorf("cannot list the locks at %s: %w", n.label, err)
+			}
+		})
+	}
+	scans.Wait()
+	if errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil }); len(errs)*2 >= len(l.nodes) {
+		return nil, errs[0]
+	}
+	found.mu.Lock()
+	defer found.mu.Unlock()
+	return slices.SortedFunc(maps.Values(found.locks), func(a, b Info) int {
+		return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Holder, b.Holder))
+	}), nil
+}
+
+// listing gathers locks from several servers at once.
+type listing struct {
+	start string
+
+	mu    sync.Mutex
+	locks map[[2]string]Info // by name and holder, since nodes and SCAN both repeat a lock
+}
+
+func (f *listing) scanAll(ctx context.Context, rdb redis.UniversalClient) error {
+	scan := func(ctx context.Context, shard *redis.Client) error { return f.scan(ctx, shard) }
+	switch client := rdb.(type) {
+	case *redis.ClusterClient:
+		return client.ForEachMaster(ctx, scan)
+	case *redis.Ring:
+		return client.ForEachShard(ctx, scan)
+	}
+	return f.scan(ctx, rdb)
+}
+
+var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`)
+
+func (f *listing) scan(ctx context.Context, rdb redis.UniversalClient) error {
+	for cursor := uint64(0); ; {
+		keys, next, err := rdb.ScanType(ctx, cursor, globEscaper.Replace(f.start)+"*", 1000, "string").Result()
+		if err == nil && len(keys) > 0 {
+			err = f.read(ctx, rdb, keys)
+		}
+		if cursor = next; err != nil || cursor == 0 {
+			return err
+		}
+	}
+}
+
+// ourValue is what lua/lock_obtain.lua writes. The fence is the time of that, in microseconds.
+var ourValue = regexp.MustCompile(`^hashclaim (\d+) \S+ (.*)`)
+
+func (f *listing) read(ctx context.Context, rdb redis.UniversalClient, keys []string) error {
+	const longestValue, gone = 400, -2
+	pipe := rdb.Pipeline()
+	values, ttls := make([]*redis.StringCmd, len(keys)), make([]*redis.DurationCmd, len(keys))
+	for i, key := range keys {
+		values[i], ttls[i] = pipe.GetRange(ctx, key, 0, longestValue-1), pipe.PTTL(ctx, key)
+	}
+	now := pipe.Time(ctx)
+	if _, err := pipe.Exec(ctx); err != nil {
+		return err
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for i, key := range keys {
+		info := Info{Name: strings.TrimPrefix(key, f.start), Holder: values[i].Val(), Foreign: true, TTL: ttls[i].Val()}
+		if parts := ourValue.FindStringSubmatch(info.Holder); parts != nil {
+			since, _ := strconv.ParseInt(parts[1], 10, 64)
+			info.Holder, info.Foreign, info.Age = parts[2], false, max(0, now.Val().Sub(time.UnixMicro(since)))
+		}
+		if info.TTL != gone {
+			f.locks[[2]string{info.Name, info.Holder}] = info
+		}
+	}
+	return nil
+}
