@@ -13,7 +13,7 @@ import (
 	"github.com/hashclaim/hashclaim/internal/nodes"
 )
 
-// ourKey matches the keys that outlast a run, under any prefix. Its groups are the two forms of slotSuffix.
+// ourKey matches the keys that outlast a run, under any prefix. Its groups are the two forms of slot.Suffix.
 var ourKey = regexp.MustCompile(`(?s)^[^{}]*locked_(?:status|due|leases|meta):\{([^}]+)\}(:.*)?$`)
 
 // ownerOf is the hash that one of our keys belongs to.
