@@ -86,6 +86,11 @@ type Config struct {
 	// replica that disagrees is refused until [Client.Reset].
 	Marks Marks
 
+	// Exclusive makes each pass over a hash under the named lock of the hash's name, with a TTL of
+	// Lease. Other exclusive replicas skip the hash meanwhile, and losing the lock cancels the
+	// handlers with [ErrLeaseLost].
+	Exclusive bool
+
 	// Every processes each entry again this long after its last outcome, once across all replicas.
 	// It cannot go with [Processor.Drain] or [OnDoneDelete]. Default never.
 	Every time.Duration

@@ -39,12 +39,15 @@ func TestMain(m *testing.M) {
 
 // mode is a row of the table that the engine's tests run under.
 type mode struct {
-	marks claim.Marks
+	marks     claim.Marks
+	exclusive bool
 }
 
 var modes = map[string]mode{
-	"inline":  {marks: claim.MarksInline},
-	"sidecar": {marks: claim.MarksSidecar},
+	"inline":            {marks: claim.MarksInline},
+	"sidecar":           {marks: claim.MarksSidecar},
+	"exclusive":         {marks: claim.MarksInline, exclusive: true},
+	"exclusive sidecar": {marks: claim.MarksSidecar, exclusive: true},
 }
 
 func inEachMode(t *testing.T, test func(*testing.T, mode)) {
@@ -153,6 +156,7 @@ func (w *world) replicaOn(rdb redis.UniversalClient, config claim.Config, handle
 		config.Lease = forever
 	}
 	config.Marks = cmp.Or(config.Marks, w.marks)
+	config.Exclusive = config.Exclusive || w.exclusive
 	config.Logger = slog.New(slog.NewTextHandler(&r.log, nil))
 	config.OnEvent = func(e claim.Event) { r.events <- e }
 	var err error

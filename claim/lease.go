@@ -14,6 +14,7 @@ import (
 type lane struct {
 	*run
 	hash *store.Hash
+	pass pass
 
 	mu       sync.Mutex
 	leases   map[string]*lease
@@ -47,7 +48,7 @@ func (l *lane) open(batch work.Batch) *lease {
 		lane: l, id: batch.Lease, fence: batch.Fence, alone: batch.Alone,
 		tasks: make([]task, len(batch.Claims)), confirmed: batch.Sent, unsettled: len(batch.Claims),
 	}
-	ls.ctx, ls.cancel = context.WithCancelCause(l.handling)
+	ls.ctx, ls.cancel = context.WithCancelCause(l.handlerContext())
 	for i := range batch.Claims {
 		ls.tasks[i].init(ls, &batch.Claims[i], batch.ClaimedAt)
 	}

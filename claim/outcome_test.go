@@ -84,7 +84,9 @@ func TestDeleteOnDoneLeavesNoKey(t *testing.T) {
 		var handled counter
 		w.replica(claim.Config{OnDone: claim.OnDoneDelete, Workers: 64}, handled.handle).drain()
 		handled.requireOnce(t, written)
-		assert.Empty(t, w.rdb.Keys(t.Context(), "*").Val())
+		for _, key := range w.rdb.Keys(t.Context(), "*").Val() {
+			assert.True(t, strings.HasPrefix(key, "lock_") && w.rdb.PTTL(t.Context(), key).Val() != -1, "%s is not a lock's expiring key", key)
+		}
 	})
 }
 

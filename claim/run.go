@@ -8,6 +8,7 @@ import (
 	"github.com/hashclaim/hashclaim/internal/backoff"
 	"github.com/hashclaim/hashclaim/internal/store"
 	"github.com/hashclaim/hashclaim/internal/work"
+	"github.com/hashclaim/hashclaim/lock"
 	"github.com/hashclaim/hashclaim/scanner"
 )
 
@@ -26,6 +27,7 @@ type run struct {
 	*reporter
 	scanner *scanner.Scanner
 	pool    *pool
+	locker  *lock.Locker // nil unless the run is exclusive
 	limit   *limit
 
 	claiming, handling, calling context.Context
@@ -38,7 +40,7 @@ type run struct {
 }
 
 func newRun(ctx context.Context, p *Processor, search work.Search) *run {
-	r := &run{Processor: p, lanes: map[string]*lane{}, limit: newLimit(p.config.Limit)}
+	r := &run{Processor: p, lanes: map[string]*lane{}, locker: p.newLocker(), limit: newLimit(p.config.Limit)}
 	r.claiming, r.stopClaiming = context.WithCancel(ctx)
 	r.handling, r.stopHandling = context.WithCancelCause(context.WithoutCancel(ctx))
 	r.calling, r.stopCalling = context.WithCancel(context.WithoutCancel(ctx))
@@ -116,15 +118,29 @@ func (r *run) dispatch(calls context.Context) {
 		if r.claiming.Err() != nil {
 			return
 		}
-		room, empty := r.pool.room()
-		room = r.limit.trim(room)
-		batch := r.scanner.Claim(calls, room, empty)
-		r.hold(batch, room)
+		batch := r.claim(calls, turn)
 		if batch.Alone {
 			r.log.Warn("the entry has lost its lease twice, so it runs alone", "hash", batch.Hash.Name, "field", batch.Claims[0].Field)
 			r.pool.waitEmpty(r.claiming)
 		}
 	}
+}
+
+// claim makes one call and starts what it got. An exclusive run first needs the hash's lock.
+func (r *run) claim(ctx context.Context, turn work.Turn) (batch work.Batch) {
+	if r.locker != nil {
+		l := r.laneOf(turn.Hash)
+		defer func() { l.afterCall(batch.PassOver) }()
+		if !l.enter(ctx) {
+			r.scanner.Skip()
+			return work.Batch{PassOver: true}
+		}
+	}
+	room, empty := r.pool.room()
+	room = r.limit.trim(room)
+	batch = r.scanner.Claim(ctx, room, empty)
+	r.hold(batch, room)
+	return batch
 }
 
 // hold starts up to room of a batch's entries, and gives the rest back.
@@ -168,9 +184,12 @@ func (r *run) enforceGrace(ctx context.Context) {
 	r.stopCalling()
 }
 
-// leave removes this run's receipts, and our keys for a hash that it has emptied. All that would
-// otherwise expire or be done by the next run, so errors do not matter.
+// leave gives up this run's locks, and removes its receipts and our keys for a hash that it has
+// emptied. All that would otherwise expire or be done by the next run, so errors do not matter.
 func (r *run) leave() {
+	for _, l := range r.lanes {
+		l.afterCall(true)
+	}
 	ctx, cancel := context.WithTimeout(r.calling, lastWords/2)
 	defer cancel()
 	for _, l := range r.lanes {

@@ -129,6 +129,7 @@ func TestReplicaDoesNotHoard(t *testing.T) {
 				g.next(t)
 				assert.Equal(t, 2, w.status().Claimed)
 
+				w.exclusive = false // An exclusive replica would wait for the first one's pass.
 				other := w.replica(claim.Config{}, succeed).run()
 				for range size - 2 {
 					other.next(claim.EventDone)
@@ -174,7 +175,7 @@ func TestPublishWakesAReplica(t *testing.T) {
 			assert.Equal(t, field, g.next(t).Field)
 		}
 		for _, key := range w.rdb.Keys(t.Context(), "*").Val() {
-			assert.True(t, key == hash || strings.HasPrefix(key, "test:locked_"), key)
+			assert.True(t, key == hash || strings.HasPrefix(key, "test:lock"), key)
 		}
 	})
 }

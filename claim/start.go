@@ -20,6 +20,11 @@ func (p *Processor) start(ctx context.Context) (*run, error) {
 	if err != nil {
 		return nil, err
 	}
+	if p.config.Exclusive && len(search.Hashes) > 0 {
+		if err := p.checkLock(ctx, search.Hashes[0]); err != nil {
+			return nil, err
+		}
+	}
 	nodes.WarnOfEviction(ctx, p.rdb, func(message string) { p.config.Logger.Warn(message) })
 	return newRun(ctx, p, search), nil
 }
@@ -32,7 +37,7 @@ func (p *Processor) open(ctx context.Context, forWork bool) (work.Search, error)
 		Lease: c.Lease, MaxSize: c.MaxSize, OnChange: string(c.OnChange), Every: c.Every, FreesMemory: c.OnDone == OnDoneDelete,
 	}
 	search := work.Search{
-		Hashes: c.Hashes, Match: c.Match, Prefix: c.Prefix, Rules: p.rules, Poll: c.Poll,
+		Hashes: c.Hashes, Match: c.Match, Prefix: c.Prefix, Rules: p.rules, Poll: c.Poll, Exclusive: c.Exclusive,
 		Open: func(hash string) *store.Hash { return store.Open(p.rdb, hash, options) },
 	}
 

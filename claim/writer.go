@@ -104,6 +104,7 @@ func (l *lane) deliver(batch []write, changes []store.Change) (again []write) {
 			settled++
 		}
 	}
+	l.endPass()
 	l.pool.settle(settled)
 	return again
 }

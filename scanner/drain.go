@@ -152,6 +152,10 @@ func (f *feed) setInCensus(in bool) {
 	if f.inCensus = in; in && f.endSweep != nil {
 		f.endSweep()
 	}
+	if !in && f.Exclusive { // The next call ends an exclusive pass.
+		f.readyAt = time.Time{}
+		signal(f.nudged)
+	}
 }
 
 func (f *feed) brokenBy() error {

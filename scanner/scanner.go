@@ -144,7 +144,7 @@ func (s *Scanner) Claim(ctx context.Context, room int, quiet bool) work.Batch {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.claims, s.handing = s.claims+len(batch.Claims), true
-	batch.PassOver = !f.hasWork && f.endSweep == nil && !f.inCensus
+	batch.PassOver = !f.hasWork && f.endSweep == nil && !f.inCensus || s.byName[f.hash.Name] != f
 	return batch
 }
 

@@ -31,6 +31,7 @@ func (f *runFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar((*string)(&f.OnDone), "on-done", "keep", "keep a finished entry, or delete it")
 	flags.StringVar((*string)(&f.OnChange), "on-change", "rerun", "if a producer changed the entry meanwhile: rerun it, or keep the result")
 	flags.StringVar((*string)(&f.Marks), "marks", "inline", "keep state and results in the entries (inline), or in a key beside the hash (sidecar)")
+	flags.BoolVar(&f.Exclusive, "exclusive", false, "work on a hash only while holding the named lock lock:HASH")
 	flags.DurationVar(&f.Every, "every", 0, "process each entry again this long after its last outcome")
 	flags.IntVar(&f.MaxAttempts, "max-attempts", 15, "how many errors fail an entry")
 	flags.DurationVar(&f.Backoff, "backoff", time.Second, "the pause after an entry's first error; it doubles each time")
