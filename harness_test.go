@@ -121,6 +121,11 @@ func (s *shell) status() (status claim.Status) {
 	return status
 }
 
+// changes moves with every write to the server.
+func (s *shell) changes() string {
+	return s.rdb.InfoMap(s.Context(), "persistence").Item("Persistence", "rdb_changes_since_last_save")
+}
+
 type shown struct {
 	State, Error, Holder string
 	Attempts             int

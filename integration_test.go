@@ -6,6 +6,7 @@ package hashclaim_test
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -197,6 +198,44 @@ func TestOutputs(t *testing.T) {
 		s.run(0, append([]string{"run", "--drain"}, args[1:]...)...)
 		assert.Equal(t, c.want, regexp.MustCompile(`\d{10}`).ReplaceAllString(s.rdb.HGet(t.Context(), "orders", "a").Val(), "0"))
 	}
+}
+
+func TestRoundsOnThreeReplicas(t *testing.T) {
+	for name, flags := range map[string][]string{"inline": nil, "exclusive sidecar": {"--exclusive", "--marks", "sidecar"}} {
+		t.Run(name, func(t *testing.T) {
+			s := newShell(t)
+			s.put("a", `{"N":0}`, "b", `{"N":0}`, "c", `{"N":0}`)
+			s.write("transform", `#!/bin/sh
+n=$(sed 's/{"N":\([0-9]*\).*/\1/')
+echo "$n $HASHCLAIM_FENCE" >> "$HASHCLAIM_FIELD.runs"
+echo "{\"N\":$((n + 1))}"`)
+			for range 3 {
+				s.start(slices.Concat([]string{"run", "orders", "--every", "1s", "--output", "entry"}, flags, []string{"--", "./transform"})...)
+			}
+			for _, field := range []string{"a", "b", "c"} {
+				var last int64
+				for round, line := range s.lines(field+".runs", 3) {
+					var n int
+					var fence int64
+					_, err := fmt.Sscan(line, &n, &fence)
+					require.NoError(t, err)
+					assert.Equal(t, round, n)
+					assert.GreaterOrEqual(t, fence-last, (999 * time.Millisecond).Microseconds())
+					last = fence
+				}
+			}
+		})
+	}
+}
+
+func TestMatchOnRunAndStatus(t *testing.T) {
+	s := newShell(t)
+	s.run(0, "seed", "t:1", "--entries", "3")
+	s.run(0, "seed", "t:2", "--entries", "200")
+	s.rdb.Set(t.Context(), "t:text", "x", 0)
+	assert.Contains(t, s.run(0, "run", "--match", "*", "--marks", "sidecar", "--drain", "--synthetic", "0s").stdout.String(), "203 done")
+	assert.Regexp(t, `^\{"hash":"t:1".*"done":3.*\n\{"hash":"t:2".*"done":200.*\n$`, s.run(0, "status", "--match", "*", "--json").stdout.String())
+	assert.Contains(t, s.run(0, "status", "--match", "x*").stderr.String(), "no hash matches")
 }
 
 func TestScriptThatCannotStartSpendsNoAttempt(t *testing.T) {

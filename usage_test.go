@@ -21,10 +21,7 @@ func TestBadInputGetsOneLineAndWritesNothing(t *testing.T) {
 	closed := fmt.Sprint("127.0.0.1:", redistest.FreePort(t))
 	silent := redistest.NewProxy(t, s.server.Addr)
 	silent.Silence()
-	changes := func() string {
-		return s.rdb.InfoMap(t.Context(), "persistence").Item("Persistence", "rdb_changes_since_last_save")
-	}
-	before := changes()
+	before := s.changes()
 
 	for _, c := range []struct {
 		status     int
@@ -47,6 +44,9 @@ func TestBadInputGetsOneLineAndWritesNothing(t *testing.T) {
 		{2, "run orders --prefix {a} -- true", "--prefix must have no braces"},
 		{2, "run orders --on-change keep --output entry -- true", "--on-change keep"},
 		{2, "run orders --on-change keep --on-done delete -- true", "--on-change cannot be keep"},
+		{2, "run orders --every 1s --drain -- true", "--every cannot go with --drain"},
+		{2, "run orders --every 1s --on-done delete -- true", "--every cannot be set"},
+		{2, "run orders --marks sidecar --members A,B,C -- true", "--members cannot be set"},
 		{2, "ls orders --state finished", "not one of"},
 		{2, "seed orders", "--entries"},
 		{2, "show orders", "needs FIELD"},
@@ -65,7 +65,7 @@ func TestBadInputGetsOneLineAndWritesNothing(t *testing.T) {
 		assert.NotContains(t, message, "s3cret")
 		assert.Empty(t, p.stdout.String(), c.line)
 	}
-	assert.Equal(t, before, changes())
+	assert.Equal(t, before, s.changes())
 }
 
 func TestFlagsComeFromTheEnvironment(t *testing.T) {
@@ -82,7 +82,7 @@ func TestFlagsComeFromTheEnvironment(t *testing.T) {
 
 func TestHelpHasExamplesAndNoPassword(t *testing.T) {
 	s := &shell{T: t, env: []string{"HASHCLAIM_REDIS=redis://:s3cret@127.0.0.1:1"}}
-	for _, command := range []string{"demo", "seed", "run", "status", "ls", "show", "reset"} {
+	for _, command := range []string{"demo", "seed", "run", "status", "ls", "show", "reset", "doctor"} {
 		help := s.run(0, command, "--help").stdout.String()
 		assert.Contains(t, help, "Examples:\n  hashclaim "+command)
 		assert.NotContains(t, help, "s3cret")

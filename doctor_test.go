@@ -1,0 +1,63 @@
+//go:build unix
+
+package hashclaim_test
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/hashclaim/hashclaim/claim"
+)
+
+// doctor returns the last finding of each check.
+func (s *shell) doctor(status int, args ...string) map[string]claim.Finding {
+	s.Helper()
+	findings := map[string]claim.Finding{}
+	for line := range strings.Lines(s.run(status, append([]string{"doctor", "--json"}, args...)...).stdout.String()) {
+		var f claim.Finding
+		require.NoError(s, json.Unmarshal([]byte(line), &f))
+		assert.Equal(s, f.Level != claim.LevelOK, f.Advice != "", line)
+		findings[f.Check] = f
+	}
+	return findings
+}
+
+func TestDoctor(t *testing.T) {
+	s := newShell(t)
+	s.put("a", `{"v":1}`, "junk", "hello")
+	s.rdb.HSet(t.Context(), "locked_meta:{t1}:{t1}:gone", "format", "1")
+	s.rdb.HSet(t.Context(), "locked_meta:{orders}", "format", "1")
+	s.rdb.HSet(t.Context(), "staging:locked_meta:{theirs}", "format", "1")
+	s.rdb.Set(t.Context(), "text", "x", 0)
+	require.NoError(t, s.rdb.ConfigSet(t.Context(), "maxmemory-policy", "allkeys-lru").Err())
+	before := s.changes()
+
+	findings := s.doctor(0, "--match", "ord*")
+	for check, level := range map[string]claim.Level{
+		"topology": claim.LevelOK, "version": claim.LevelOK, "memory": claim.LevelOK, "replication": claim.LevelOK,
+		"access": claim.LevelOK, "wake-ups": claim.LevelOK, "eviction": claim.LevelWarning, "persistence": claim.LevelWarning,
+	} {
+		assert.Equal(t, level, findings[check].Level, check)
+	}
+	assert.Contains(t, findings["orphans"].Message, `1, such as "{t1}:gone"`)
+	assert.Contains(t, findings["entries"].Message, `1 invalid, such as "junk": not a JSON object`)
+	assert.Contains(t, s.run(0, "doctor", "orders").stdout.String(), "of 2 sampled, a run would process 1 now")
+	assert.Contains(t, s.doctor(1, "text")["access"].Message, "not a hash")
+	assert.Equal(t, before, s.changes())
+}
+
+func TestDoctorCopesWithDeniedCommands(t *testing.T) {
+	s := newShell(t)
+	s.put("a", `{"v":1}`)
+	require.NoError(t, s.rdb.ACLSetUser(t.Context(), "app", "on", ">pw", "~*", "+@all", "-config", "-info", "-scan", "-@pubsub").Err())
+	findings := s.doctor(0, "orders", "--redis", "redis://app:pw@"+s.server.Addr)
+	for _, check := range []string{"version", "memory", "eviction", "persistence", "replication", "orphans"} {
+		assert.Equal(t, claim.LevelUnknown, findings[check].Level, check)
+	}
+	assert.Equal(t, claim.LevelWarning, findings["wake-ups"].Level)
+	assert.Equal(t, claim.LevelOK, findings["entries"].Level)
+}
