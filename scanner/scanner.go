@@ -92,38 +92,38 @@ func (s *Scanner) reschedule(hash string, change func(*feed)) {
 	}
 }
 
-// next is the place of the feed whose turn it is, or -1 and how long until one is ready.
-// A feed with an entry that must run alone keeps the turn until that is settled.
-func (s *Scanner) next() (int, time.Duration) {
+// next is the feed whose turn it is, or nil and how long until one is ready. A feed with an entry
+// that must run alone keeps the turn until that is settled.
+func (s *Scanner) next() (*feed, time.Duration) {
 	now := time.Now()
-	found, soonest := -1, longestRest
-	for i := range s.feeds {
-		at := (s.turn + i) % len(s.feeds)
-		wait := s.feeds[at].readyIn(now)
-		switch {
-		case wait > 0:
-			soonest = min(soonest, wait)
-		case s.feeds[at].needsQuiet:
-			return at, 0
-		case found < 0:
-			found = at
-		}
+	if f := s.current; f != nil && f.needsQuiet && f.readyIn(now) <= 0 {
+		return f, 0
 	}
-	return found, soonest
+	soonest := longestRest
+	for range s.feeds {
+		f := s.feeds[s.turn%len(s.feeds)]
+		s.turn = s.turn%len(s.feeds) + 1
+		wait := f.readyIn(now)
+		if wait <= 0 {
+			return f, 0
+		}
+		soonest = min(soonest, wait)
+	}
+	// Looking through a crowd has its own cost, so their calls are made a few at a time.
+	return nil, max(soonest, s.lap()/500)
 }
 
 // Wait blocks until a hash is worth a call, or ctx ends. Claim or Skip follows.
 func (s *Scanner) Wait(ctx context.Context) work.Turn {
 	for ctx.Err() == nil {
 		s.mu.Lock()
-		at, wait := s.next()
+		f, wait := s.next()
 		s.handing = false
 		signal(s.rested)
-		if at >= 0 {
+		if f != nil {
 			defer s.mu.Unlock()
-			s.current, s.turn = s.feeds[at], at+1
-			s.handing = s.current.hasWork
-			return work.Turn{Hash: s.current.hash, NeedsQuiet: s.current.needsQuiet}
+			s.current, s.handing = f, f.hasWork
+			return work.Turn{Hash: f.hash, NeedsQuiet: f.needsQuiet}
 		}
 		s.mu.Unlock()
 		timer := time.NewTimer(wait)
