@@ -47,7 +47,7 @@ func ExampleLocker_Try() {
 
 	first, err := locker.Try(ctx, "report")
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	_, err = locker.Try(ctx, "report")
 	fmt.Println("held:", errors.Is(err, lock.ErrHeld))
@@ -55,7 +55,7 @@ func ExampleLocker_Try() {
 
 	second, err := locker.Try(ctx, "report")
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	fmt.Println("a higher fence:", second.Fence() > first.Fence())
 	fmt.Println("release:", second.Release(ctx))
