@@ -70,23 +70,32 @@ func (s *server) useCluster() error {
 func (s *server) check(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, connectPatience)
 	defer cancel()
-	rdb := s.UniversalClient
-	_, err := call.Do(ctx, func() (string, error) { return rdb.Ping(ctx).Result() })
-	switch {
-	case err == nil || call.IsNotReady(err) || redis.IsPermissionError(err):
-	case redis.IsAuthError(err) || redis.HasErrorPrefix(err, "AUTH"):
-		return fmt.Errorf("cannot log in to Redis at %s: the user or password is wrong or missing; give them as --redis redis://user:password@host:port", s.address)
-	case errors.Is(err, context.DeadlineExceeded):
-		return fmt.Errorf("no answer from Redis at %s within %v; check --redis, and whether it needs TLS (rediss://)", s.address, connectPatience)
-	default:
-		return fmt.Errorf("cannot reach Redis at %s: %w; check that it is running, or set --redis", s.address, err)
+	if err := s.ping(ctx, "--redis"); err != nil {
+		return err
 	}
-
+	rdb := s.UniversalClient
 	if _, isSingle := rdb.(*redis.Client); isSingle && isClusterNode(ctx, rdb) {
 		_ = rdb.Close()
 		return s.useCluster()
 	}
 	return nil
+}
+
+// ping explains a server that does not answer, in terms of the flag that named it.
+func (s *server) ping(ctx context.Context, flag string) error {
+	ctx, cancel := context.WithTimeout(ctx, connectPatience)
+	defer cancel()
+	rdb := s.UniversalClient
+	_, err := call.Do(ctx, func() (string, error) { return rdb.Ping(ctx).Result() })
+	switch {
+	case err == nil || call.IsNotReady(err) || redis.IsPermissionError(err):
+		return nil
+	case redis.IsAuthError(err) || redis.HasErrorPrefix(err, "AUTH"):
+		return fmt.Errorf("cannot log in to Redis at %s: the user or password is wrong or missing; give them as %s redis://user:password@host:port", s.address, flag)
+	case errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("no answer from Redis at %s within %v; check %s, and whether it needs TLS (rediss://)", s.address, connectPatience, flag)
+	}
+	return fmt.Errorf("cannot reach Redis at %s: %w; check that it is running, or set %s", s.address, err, flag)
 }
 
 // isClusterNode asks HELLO, which no ACL can deny.

@@ -13,6 +13,7 @@ import (
 	"github.com/hashclaim/hashclaim/claim"
 	"github.com/hashclaim/hashclaim/internal/display"
 	"github.com/hashclaim/hashclaim/internal/proc"
+	"github.com/hashclaim/hashclaim/lock"
 )
 
 // The exit statuses, besides 0.
@@ -46,6 +47,9 @@ func main() {
 	}
 	if config, isConfig := errors.AsType[*claim.ConfigError](err); isConfig {
 		err = usagef("--%s %s", flagName(config.Field), config.Problem)
+	}
+	if config, isConfig := errors.AsType[*lock.ConfigError](err); isConfig {
+		err = usagef("--%s %s", strings.ToLower(config.Field), config.Problem)
 	}
 	status, message := exitError, err.Error()
 	if !a.parsed || errors.As(err, new(usageError)) {

@@ -44,6 +44,7 @@ Exit status: 0 fine, 1 error, 2 usage, 3 drained but failed or invalid entries r
 	flags.StringVar(&a.logLevel, "log-level", "info", "debug, info, warn or error")
 
 	root.AddCommand(a.demoCommand(), a.seedCommand(), a.runCommand(), a.statusCommand(), a.lsCommand(), a.showCommand(), a.resetCommand())
+	root.AddCommand(a.lockCommand(), a.locksCommand())
 	return root
 }
 

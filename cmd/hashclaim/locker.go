@@ -1,0 +1,78 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/spf13/pflag"
+
+	"github.com/hashclaim/hashclaim/lock"
+)
+
+// lockerFlags are the settings of the commands on named locks.
+type lockerFlags struct {
+	lock.Config
+	redlock []string
+}
+
+func (f *lockerFlags) register(flags *pflag.FlagSet) {
+	// Not a StringSlice, whose errors would quote a password.
+	flags.StringArrayVar(&f.redlock, "redlock", nil, "use Redlock in place of --redis; give the `URL` of each independent server, by repeating this or with commas")
+}
+
+// locker returns a locker whose servers, or most of them, have answered.
+func (a *app) locker(ctx context.Context, f lockerFlags) (*lock.Locker, error) {
+	f.Prefix, f.Logger = a.prefix, a.log
+	if len(f.redlock) == 0 {
+		locker, _, err := connect(ctx, a, func(rdb redis.UniversalClient) (*lock.Locker, error) {
+			return usable(lock.New(rdb, f.Config))
+		})
+		return locker, err
+	}
+	var nodes []redis.UniversalClient
+	var servers []*server
+	for text := range strings.SplitSeq(strings.Join(f.redlock, ","), ",") {
+		if text = strings.TrimSpace(text); text == "" {
+			return nil, usagef("--redlock has an empty URL")
+		}
+		s, err := parseServer(text)
+		if err != nil {
+			return nil, usagef("--redlock %w", err)
+		}
+		nodes, servers = append(nodes, s.UniversalClient), append(servers, s)
+	}
+	locker, err := usable(lock.NewRedlock(nodes, f.Config))
+	if err != nil {
+		return nil, err
+	}
+	return locker, checkMajority(ctx, servers)
+}
+
+// usable finds a mistake in the settings. With a context that has ended, Try calls no server.
+func usable(locker *lock.Locker) (*lock.Locker, error) {
+	ended, cancel := context.WithCancel(context.Background())
+	cancel()
+	if _, err := locker.Try(ended, ""); !errors.Is(err, context.Canceled) {
+		return nil, err
+	}
+	return locker, nil
+}
+
+// checkMajority returns as soon as it is known whether most of the servers answer.
+func checkMajority(ctx context.Context, servers []*server) error {
+	checked := make(chan error, len(servers))
+	for _, s := range servers {
+		go func() { checked <- s.ping(ctx, "--redlock") }()
+	}
+	for up, down := 0, 0; up <= len(servers)/2; {
+		if err := <-checked; err == nil {
+			up++
+		} else if down++; down*2 >= len(servers) {
+			return fmt.Errorf("%d of %d Redlock nodes are away, which leaves no majority: %w", down, len(servers), err)
+		}
+	}
+	return nil
+}
