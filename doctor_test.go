@@ -48,6 +48,7 @@ func TestDoctor(t *testing.T) {
 	assert.Contains(t, s.run(0, "doctor", "orders").stdout.String(), "of 2 sampled, a run would process 1 now")
 	assert.Contains(t, s.doctor(1, "text")["access"].Message, "not a hash")
 	assert.Equal(t, before, s.changes())
+	assert.Contains(t, s.run(0, "lock", "x", "--", "true").stderr.String(), "set maxmemory-policy to noeviction")
 }
 
 func TestDoctorCopesWithDeniedCommands(t *testing.T) {

@@ -82,7 +82,7 @@ func TestFlagsComeFromTheEnvironment(t *testing.T) {
 
 func TestHelpHasExamplesAndNoPassword(t *testing.T) {
 	s := &shell{T: t, env: []string{"HASHCLAIM_REDIS=redis://:s3cret@127.0.0.1:1"}}
-	for _, command := range []string{"demo", "seed", "run", "status", "ls", "show", "reset", "doctor"} {
+	for _, command := range []string{"demo", "seed", "run", "status", "ls", "show", "reset", "doctor", "lock", "locks"} {
 		help := s.run(0, command, "--help").stdout.String()
 		assert.Contains(t, help, "Examples:\n  hashclaim "+command)
 		assert.NotContains(t, help, "s3cret")

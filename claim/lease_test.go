@@ -208,7 +208,6 @@ func TestMaxmemory(t *testing.T) {
 		assert.Equal(t, written, w.all())
 		r.stop()
 
-		w.exclusive = false
 		assert.Equal(t, 600, w.replica(claim.Config{OnDone: claim.OnDoneDelete}, succeed).drain().Done)
 	})
 }

@@ -173,7 +173,7 @@ func TestAcquireWaitsOutARestart(t *testing.T) {
 	b.release(b.acquired(waiter))
 }
 
-func TestALockIsRenewedAndReleasedOverMaxmemory(t *testing.T) {
+func TestLocksWorkOverMaxmemory(t *testing.T) {
 	b := newBench(t)
 	b.loadScripts()
 	locker := b.locker(short)
@@ -181,8 +181,7 @@ func TestALockIsRenewedAndReleasedOverMaxmemory(t *testing.T) {
 	b.do("CONFIG", "SET", "maxmemory", 1)
 	b.awaitRenewals(1)
 	b.release(held)
-	_, err := locker.Try(t.Context(), "x")
-	assert.ErrorContains(t, err, "OOM")
+	b.release(b.take(locker))
 	assert.Empty(t, b.value())
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/hashclaim/hashclaim/internal/call"
+	"github.com/hashclaim/hashclaim/internal/nodes"
 )
 
 // Info describes a lock that is taken.
@@ -41,7 +42,7 @@ func (l *Locker) List(ctx context.Context) ([]Info, error) {
 	var scans sync.WaitGroup
 	for i, n := range l.nodes {
 		scans.Go(func() {
-			if _, err := call.Do(ctx, func() (struct{}, error) { return struct{}{}, found.scanAll(ctx, n.rdb) }); err != nil {
+			if _, err := call.Do(ctx, func() (struct{}, error) { return struct{}{}, found.scan(ctx, n.rdb) }); err != nil {
 				errs[i] = fmt.Errorf("cannot list the locks at %s: %w", n.label, err)
 			}
 		})
@@ -65,29 +66,16 @@ type listing struct {
 	locks map[[2]string]Info // by name and holder, since nodes and SCAN both repeat a lock
 }
 
-func (f *listing) scanAll(ctx context.Context, rdb redis.UniversalClient) error {
-	scan := func(ctx context.Context, shard *redis.Client) error { return f.scan(ctx, shard) }
-	switch client := rdb.(type) {
-	case *redis.ClusterClient:
-		return client.ForEachMaster(ctx, scan)
-	case *redis.Ring:
-		return client.ForEachShard(ctx, scan)
-	}
-	return f.scan(ctx, rdb)
-}
-
-var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`)
-
 func (f *listing) scan(ctx context.Context, rdb redis.UniversalClient) error {
-	for cursor := uint64(0); ; {
-		keys, next, err := rdb.ScanType(ctx, cursor, globEscaper.Replace(f.start)+"*", 1000, "string").Result()
+	for keys, err := range nodes.Scan(ctx, rdb, nodes.Literal(f.start)+"*", "string") {
 		if err == nil && len(keys) > 0 {
 			err = f.read(ctx, rdb, keys)
 		}
-		if cursor = next; err != nil || cursor == 0 {
+		if err != nil {
 			return err
 		}
 	}
+	return nil
 }
 
 // ourValue is what lua/lock_obtain.lua writes. The fence is the time of that, in microseconds.

@@ -25,6 +25,9 @@ if not clock[1] then return redis.error_reply('NOPERM locks need the TIME comman
 local now_us = tonumber(clock[1]) * 1000000 + tonumber(clock[2])
 local now = math.floor(now_us / 1000)
 
+-- A script that starts with a delete may pass maxmemory. The lock may be for the job that frees some.
+redis.call('ZREM', QUEUE, '')
+
 local first = first_waiter()
 if first and first ~= TOKEN then
   local was_first = first

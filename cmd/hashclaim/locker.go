@@ -9,6 +9,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/spf13/pflag"
 
+	"github.com/hashclaim/hashclaim/internal/nodes"
 	"github.com/hashclaim/hashclaim/lock"
 )
 
@@ -27,12 +28,15 @@ func (f *lockerFlags) register(flags *pflag.FlagSet) {
 func (a *app) locker(ctx context.Context, f lockerFlags) (*lock.Locker, error) {
 	f.Prefix, f.Logger = a.prefix, a.log
 	if len(f.redlock) == 0 {
-		locker, _, err := connect(ctx, a, func(rdb redis.UniversalClient) (*lock.Locker, error) {
+		locker, rdb, err := connect(ctx, a, func(rdb redis.UniversalClient) (*lock.Locker, error) {
 			return usable(lock.New(rdb, f.Config))
 		})
+		if err == nil {
+			nodes.WarnOfEviction(ctx, rdb, func(message string) { a.log.Warn(message) })
+		}
 		return locker, err
 	}
-	var nodes []redis.UniversalClient
+	var clients []redis.UniversalClient
 	var servers []*server
 	for text := range strings.SplitSeq(strings.Join(f.redlock, ","), ",") {
 		if text = strings.TrimSpace(text); text == "" {
@@ -42,9 +46,9 @@ func (a *app) locker(ctx context.Context, f lockerFlags) (*lock.Locker, error) {
 		if err != nil {
 			return nil, usagef("--redlock %w", err)
 		}
-		nodes, servers = append(nodes, s.UniversalClient), append(servers, s)
+		clients, servers = append(clients, s.UniversalClient), append(servers, s)
 	}
-	locker, err := usable(lock.NewRedlock(nodes, f.Config))
+	locker, err := usable(lock.NewRedlock(clients, f.Config))
 	if err != nil {
 		return nil, err
 	}
