@@ -1,0 +1,107 @@
+//go:build unix
+
+package soak
+
+import (
+	"math"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/require"
+
+	"github.com/hashclaim/hashclaim/claim"
+	"github.com/hashclaim/hashclaim/internal/await"
+	"github.com/hashclaim/hashclaim/internal/redistest"
+)
+
+// hash is one hash, and how its producer writes.
+type hash struct {
+	name    string
+	marks   claim.Marks
+	initial int
+	grows   bool
+	pause   time.Duration // between writes, at most
+
+	padding, firstPadding int
+}
+
+var hashes = []hash{
+	{name: "inline", marks: claim.MarksInline, initial: 100, grows: true, pause: 40 * time.Millisecond},
+	{name: "sidecar", marks: claim.MarksSidecar, initial: 100, grows: true, pause: 40 * time.Millisecond},
+	// Few entries, but several times what a script may handle, and one that is more than that alone.
+	// The others are of one size, since scripts guess an entry's size from those read before it.
+	{name: "bulky", marks: claim.MarksInline, initial: 64, pause: time.Second, padding: 64 << 10, firstPadding: 1200 << 10},
+}
+
+// world is a server that keeps every write it acknowledges, and all that works on it.
+type world struct {
+	t         *testing.T
+	server    *redistest.Server
+	serverUp  sync.RWMutex
+	fieldTTLs bool
+	rdb       *redis.Client // not through any link
+	client    *claim.Client
+	journal   *journal
+	producers []*producer
+	revs      atomic.Int64
+	replicas  int
+}
+
+func newWorld(t *testing.T, seed uint64) *world {
+	t.Helper()
+	w := &world{t: t, journal: newJournal(t)}
+	w.server = redistest.Start(t, "--appendonly", "yes", "--appendfsync", "always", "--auto-aof-rewrite-percentage", "0")
+	// A write that timed out would be sent again, and would then read itself back.
+	w.rdb = redis.NewClient(&redis.Options{Addr: w.server.Addr, ReadTimeout: await.Limit})
+	t.Cleanup(func() { _ = w.rdb.Close() })
+	w.fieldTTLs = w.rdb.HPExpireTime(t.Context(), "none", "none").Err() == nil
+
+	for i, h := range hashes {
+		random := rand.New(rand.NewPCG(seed, uint64(i)))
+		w.producers = append(w.producers, &producer{world: w, hash: h, random: random, versions: map[string]version{}})
+	}
+	var err error
+	w.client, err = claim.NewClient(w.rdb, claim.ClientConfig{})
+	require.NoError(t, err)
+	return w
+}
+
+// finish lets the replicas do the work that is left, stops them, and checks the journal.
+func (w *world) finish(replicas ...*replica) *verdict {
+	w.t.Helper()
+	w.settle()
+	for _, r := range replicas {
+		r.signal(syscall.SIGTERM)
+	}
+	for _, r := range replicas {
+		r.awaitExit()
+	}
+	w.journal.close()
+	for _, p := range w.producers {
+		require.NoError(w.t, p.inspectAll(w.t.Context()))
+	}
+	return check(w.journal.all())
+}
+
+// settle waits for as long as the open entries keep getting fewer. The checker names any that are left.
+func (w *world) settle() {
+	w.t.Helper()
+	ticker := time.NewTicker(lease / 5)
+	defer ticker.Stop()
+	for fewest, since := math.MaxInt, time.Now(); fewest > 0 && time.Since(since) < await.Limit; <-ticker.C {
+		open := 0
+		for _, h := range hashes {
+			status, err := w.client.Status(w.t.Context(), h.name)
+			require.NoError(w.t, err)
+			open += status.Pending + status.Claimed + status.Waiting
+		}
+		if open < fewest {
+			fewest, since = open, time.Now()
+		}
+	}
+}
