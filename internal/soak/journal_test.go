@@ -141,13 +141,13 @@ func (j *journal) tallyOf(names ...string) tally {
 	return picked
 }
 
-// await returns a replica's first note of this kind whose fence is no lower than the given one.
+// await returns a replica's first note of this kind and, unless that is 0, with this fence.
 func (j *journal) await(t *testing.T, r *replica, kind noteKind, fence int64) note {
 	t.Helper()
 	var at int
 	await.Until(t, fmt.Sprintf("replica %d to note %q", r.id, kind), func() bool {
 		for notes := j.all(); at < len(notes); at++ {
-			if n := &notes[at]; n.Replica == r.id && n.Kind == kind && n.Fence >= fence {
+			if n := &notes[at]; n.Replica == r.id && n.Kind == kind && (fence == 0 || n.Fence == fence) {
 				return true
 			}
 		}
