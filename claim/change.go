@@ -61,7 +61,7 @@ func (t *task) refreshChange(now int64, restore bool) (c store.Change, needed bo
 		return c, false
 	}
 	c = store.Change{
-		Field: t.field, Lease: t.lease.id, Marked: true, KeepRecord: !restore,
+		Field: t.field, Lease: t.lease.id, MarkedUntil: t.lease.deadline.Load(), KeepRecord: !restore,
 		Action: store.Swap, Expected: t.value(), Value: t.base.Claimed(now),
 	}
 	if restore {
@@ -81,7 +81,10 @@ func (t *task) finalChange() (store.Change, EventKind) {
 		return t.dropOutcome(c)
 	}
 
-	c.Action, c.Expected, c.Marked = store.Swap, t.value(), t.isMarked()
+	c.Action, c.Expected = store.Swap, t.value()
+	if t.isMarked() {
+		c.MarkedUntil = t.lease.deadline.Load()
+	}
 	kind := EventDone
 	switch {
 	case o.kind != succeeded:

@@ -3,6 +3,7 @@ package claim
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashclaim/hashclaim/internal/store"
@@ -35,8 +36,9 @@ type lease struct {
 	cancel context.CancelCauseFunc
 	expiry *time.Timer
 
-	confirmed time.Time // when the last call that confirmed it was sent; under the lane's lock
-	unsettled int       // the writer's
+	deadline  atomic.Int64 // as last confirmed, on Redis's clock
+	confirmed time.Time    // when the last call that confirmed it was sent; under the lane's lock
+	unsettled int          // the writer's
 }
 
 // safeFor is how long handlers may run after a call that confirmed their lease was sent. The tenth
@@ -48,6 +50,7 @@ func (l *lane) open(batch work.Batch) *lease {
 		lane: l, id: batch.Lease, fence: batch.Fence, alone: batch.Alone,
 		tasks: make([]task, len(batch.Claims)), confirmed: batch.Sent, unsettled: len(batch.Claims),
 	}
+	ls.deadline.Store(batch.ClaimedAt + l.config.Lease.Milliseconds())
 	ls.ctx, ls.cancel = context.WithCancelCause(l.handlerContext())
 	for i := range batch.Claims {
 		ls.tasks[i].init(ls, &batch.Claims[i], batch.ClaimedAt)
@@ -71,13 +74,14 @@ func (l *lane) open(batch work.Batch) *lease {
 	return ls
 }
 
-// confirm puts off the lease's expiry, given a successful renewal that was sent at this time.
-func (ls *lease) confirm(sent time.Time) {
+// confirm puts off the lease's expiry, given when a renewal was sent, and when Redis made it.
+func (ls *lease) confirm(sent time.Time, made int64) {
 	l := ls.lane
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.leases[ls.id] == ls && sent.After(ls.confirmed) {
 		ls.confirmed = sent
+		ls.deadline.Store(made + l.config.Lease.Milliseconds())
 		ls.expiry.Reset(time.Until(sent.Add(l.safeFor())))
 	}
 }

@@ -67,6 +67,24 @@ func TestSilenceCancelsTheHandlerAndItsLateResultIsRefused(t *testing.T) {
 	})
 }
 
+func TestLateHolderIsRefusedThoughItsMarksWereWrittenBack(t *testing.T) {
+	w, g := newWorld(t), newGate()
+	w.put("a", `{"v":1}`)
+	rdb, proxy := w.proxied()
+	cutOff := w.replicaOn(rdb, claim.Config{Lease: shortLease, Workers: 1}, g.handleDeaf).run()
+	old := g.next(t)
+	proxy.Silence()
+	await.Next(t, old.ctx.Done())
+	copied := w.get("a")
+	require.Equal(t, 1, w.replica(claim.Config{}, succeed).drain().Done)
+
+	w.put("a", copied)
+	old.succeed("late")
+	proxy.Restore()
+	cutOff.next(claim.EventLost)
+	g.next(t).succeed("")
+}
+
 func TestLateResultCountsIfNobodyHasClaimedTheEntry(t *testing.T) {
 	inEachMode(t, func(t *testing.T, m mode) {
 		w, g := m.newWorld(t), newGate()

@@ -15,6 +15,7 @@ import (
 	"github.com/hashclaim/hashclaim/claim"
 	"github.com/hashclaim/hashclaim/internal/await"
 	"github.com/hashclaim/hashclaim/internal/redistest"
+	"github.com/hashclaim/hashclaim/internal/store"
 	"github.com/hashclaim/hashclaim/model"
 )
 
@@ -50,6 +51,29 @@ func TestSmallDueEntriesDoNotLetLargeOnesPassTheBudget(t *testing.T) {
 		return err
 	}))
 	assert.Equal(t, 42, w.replicaOn(rdb, claim.Config{Workers: 64}, succeed).drain().Done)
+}
+
+func TestPagesOfMixedSizesGoInShortSteps(t *testing.T) {
+	w := newWorld(t)
+	w.fill(hash, 600, `{"Id":%d}`)
+	for i := range 60 {
+		w.put(fmt.Sprint("large", i), `{"v":"`+strings.Repeat("x", 600<<10)+`"}`)
+	}
+	h := store.Open(w.rdb, hash, store.Options{Marks: "inline", Lease: forever, MaxSize: 8 << 20})
+	for pager := h.Pages(); !pager.Done(); {
+		_, err := pager.Next(t.Context())
+		require.NoError(t, err)
+	}
+	require.NoError(t, h.StartBacklog(t.Context(), 0, "0"))
+
+	before := w.calls("hscan")
+	for backlog := true; backlog; {
+		reply, err := h.Claim(t.Context(), &store.ClaimRequest{Want: 128, Page: true})
+		require.NoError(t, err)
+		backlog = reply.Backlog
+	}
+	// A step is one bucket of the hash's table, which holds an entry or two.
+	assert.Greater(t, w.calls("hscan")-before, 660/3)
 }
 
 func TestOutcomeTooLargeForTheLinkHoldsUpNoOther(t *testing.T) {

@@ -115,7 +115,7 @@ func (l *lane) renew(c renewal) {
 			}
 		}
 		if confirmed {
-			tasks[0].lease.confirm(sent)
+			tasks[0].lease.confirm(sent, now)
 		}
 	}
 }

@@ -21,6 +21,7 @@
 local LEASE, LEASE_MS, MAX_SIZE, ON_CHANGE, WANT = take(), take_number(), take_number(), take(), take_number()
 local DUE_LIMIT, TAKEOVERS_ONLY = take_number(), take_flag()
 local POLL, PAGE, SHORTEST_PAGE, END_BACKLOG = take_flag(), take_flag(), take_number(), take_flag()
+longest = math.max(take_number(), 1) -- as the caller has seen of late
 local PLAIN_RECORD, OPENING = take(), take()
 local LONGEST_PLAIN, RESULT_NAME, WATCHED = take_number(), take(), take_list()
 local LOOK = take_list()

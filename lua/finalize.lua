@@ -10,10 +10,11 @@
 --#include changes
 
 -- A lease that has run out still counts until another claims the entry. If our keys were lost,
--- the caller's own marks, untouched, show that nobody has.
+-- the caller's own marks show that nobody has, but only while its lease lasts: after that, another
+-- may have finished the entry, and a producer have written those marks back.
 local function holds(lease, op, record, as_expected)
   if record then return lease_of(record) == lease end
-  return op.marked and as_expected
+  return as_expected and now < op.marked_until
 end
 
 local function close_finished_leases(codes)

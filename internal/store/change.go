@@ -37,10 +37,11 @@ type Change struct {
 	Due   bool
 	Delay time.Duration
 
-	// Lease, for Finalize, is the holder's. Marked says that Expected has that holder's marks, and
-	// Last that the lease ends once this change and those before it are settled.
-	Lease        string
-	Marked, Last bool
+	// Lease, for Finalize, is the holder's, and Last says that it ends once this change and those
+	// before it are settled. MarkedUntil is its deadline if Expected has the holder's marks, else 0.
+	Lease       string
+	Last        bool
+	MarkedUntil int64
 
 	// Seen, for Amend, is the entry as it was judged.
 	Seen *Entry
@@ -65,14 +66,14 @@ func (h *Hash) appendChange(args call.Args, c *Change, guard string) call.Args {
 	case c.Action == Swap && value == c.Expected.Text:
 		op, value = string(Keep), ""
 	}
-	if c.Marked {
-		op += "?"
-	}
 	if c.Last {
 		op += "!"
 	}
 	if c.Due {
 		op += strconv.FormatInt(max(c.Delay.Milliseconds(), 0), 10)
+	}
+	if c.MarkedUntil != 0 {
+		op += "?" + strconv.FormatInt(c.MarkedUntil, 10)
 	}
 	record := ""
 	if c.KeepRecord {

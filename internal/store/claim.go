@@ -103,6 +103,8 @@ func (h *Hash) Claim(ctx context.Context, q *ClaimRequest) (ClaimReply, error) {
 		c.Referred = readEntries(r.List())
 		c.Due = min(c.Due, len(c.Referred))
 	})
+	h.noteSizes(c.Claimed)
+	h.noteSizes(c.Referred)
 	if c.Repeated {
 		c.Sent = q.firstSent
 	}
@@ -115,6 +117,7 @@ func (h *Hash) claimArgs(q *ClaimRequest, lease string) call.Args {
 		lease, h.options.Lease.Milliseconds(), h.options.MaxSize, h.options.OnChange, q.Want,
 		q.DueLimit, q.TakeoversOnly,
 		q.Poll, q.Page, q.ShortestPage, q.EndBacklog,
+		h.longest.Load(),
 		h.encode(h.ClaimRecord(lease, History{Attempts: 1}, false)), q.Plain.Opening,
 		q.Plain.Longest, q.Plain.ResultName,
 	).List(q.Plain.Watched).List(q.Look)

@@ -47,6 +47,8 @@ type Hash struct {
 
 	// Claims and outcomes are in flight at the same time, so each has its own receipt.
 	keys, outcomeKeys []string
+
+	longest atomic.Int64 // the longest value of late, by which the claim script sizes its steps
 }
 
 // sequence numbers calls. It is not a hash's own, since a hash may be opened again under one caller.
@@ -67,6 +69,16 @@ func Open(rdb redis.UniversalClient, name string, options Options) *Hash {
 // args starts a script's arguments, with room for more.
 func (h *Hash) args(room int) call.Args {
 	return append(make(call.Args, 0, len(h.header)+room), h.header...)
+}
+
+// noteSizes lets the memory of a long value fade over a few thousand entries, so that one stray
+// does not keep the steps short for ever.
+func (h *Hash) noteSizes(entries []Entry) {
+	longest := h.longest.Load()
+	for i := range entries {
+		longest = max(longest-longest/1024, int64(min(entries[i].Value.Size, BatchBytes)))
+	}
+	h.longest.Store(longest)
 }
 
 // receiptLife outlasts any resend that could still matter: by then the lease is long over.

@@ -110,6 +110,7 @@ func (p *Pager) Next(ctx context.Context) ([]Entry, error) {
 			entries = append(entries, Entry{Field: field, Value: Present(value)})
 		}
 	}
+	p.hash.noteSizes(entries)
 	if len(p.spare) > 0 {
 		p.last, p.spare = p.spare, p.last
 		p.count = max(1, min(4*p.count, longestPage, len(p.last)*BatchBytes/size))

@@ -1,10 +1,12 @@
 -- The remaining arguments are changes, seven each: field, guard, op, expected value, new value,
 -- record, sidecar result.
 --
--- op is a letter, flags, and the ms after which the field comes due, if it does:
---   i  ignore the value          m  the value must be missing
---   k  keep, s  swap, d  delete the value, which must be as expected
---   ?  the expected value holds the caller's marks       !  the last change under its lease
+-- op is a letter for the value, which must be as expected unless it is ignored:
+--   i  ignore it      m  it must be missing      k  keep it      s  swap it      d  delete it
+-- then any of, in this order:
+--   !    this is the last change under its lease
+--   MS   the field comes due after so many ms
+--   ?MS  the expected value holds the caller's marks, under a lease that lasts until that time
 -- record is the new record, '=' to keep the old one, or '' for none. A result of '' leaves the
 -- old one for as long as there is a record.
 --
@@ -16,12 +18,12 @@ for i = 1, (#ARGV - taken) / WIDTH do fields[i] = ARGV[taken + (i - 1) * WIDTH +
 
 local ops = {}
 local function parse_op(text)
-  local action, flags, delay = string.match(text, '^(%a)(%p*)(%d*)$')
+  local action, last, delay, marked_until = string.match(text, '^(%a)(!?)(%d*)%??(%d*)$')
   ops[text] = {
     action = action,
-    marked = string.find(flags, '?', 1, true),
-    last = string.find(flags, '!', 1, true),
+    last = last ~= '',
     delay = delay ~= '' and tonumber(delay),
+    marked_until = marked_until ~= '' and tonumber(marked_until) or 0,
   }
   return ops[text]
 end

@@ -1,10 +1,15 @@
 -- Reads count against one budget. Where sizes are not asked for first, they go in growing steps.
 local BUDGET, LONGEST_STEP = 1048576, 32
 local spent = 0
+local longest = 1 -- the longest value seen, which the next ones are taken to equal
 
-local function next_step(count, bytes)
-  local affordable = math.floor((BUDGET - spent) * count / (bytes + 1))
-  return math.max(1, math.min(3 * count + 1, LONGEST_STEP, affordable))
+local function next_step(count)
+  return math.max(1, math.min(3 * count + 1, LONGEST_STEP, math.floor((BUDGET - spent) / longest)))
+end
+
+local function spend(size)
+  spent = spent + size
+  if size > longest then longest = size end
 end
 
 -- Returns the values of as many fields as the budget allows: false for a missing one, and its
@@ -26,14 +31,14 @@ end
 
 -- A cheaper read_values, for fields that the caller has just seen and has fitted to the budget.
 local function reread_values(fields)
-  local values, count, start = {}, 0, spent
+  local values, count = {}, 0
   while count < #fields and spent < BUDGET do
-    local last = math.min(count + next_step(count, spent - start), #fields)
+    local last = math.min(count + next_step(count), #fields)
     local step = redis.call('HMGET', HASH, unpack(fields, count + 1, last))
     for i = 1, last - count do
       local value = step[i]
       values[count + i] = value
-      if value then spent = spent + #value end
+      if value then spend(#value) end
     end
     count = last
   end
@@ -45,16 +50,16 @@ local function add_pairs(flat, fields, values)
   for i = 1, #flat, 2 do
     count = count + 1
     fields[count], values[count] = flat[i], flat[i + 1]
-    spent = spent + #flat[i] + #flat[i + 1]
+    spend(#flat[i] + #flat[i + 1])
   end
 end
 
 -- Returns about size fields of a hash from the cursor on, their values, and the next cursor.
 local function read_page(key, cursor, size)
-  local fields, values, start = {}, {}, spent
+  local fields, values = {}, {}
   -- After mass deletes, many steps in a row come back empty.
   for _ = 1, 64 do
-    local step = redis.call('HSCAN', key, cursor, 'COUNT', math.min(next_step(#fields, spent - start), size - #fields))
+    local step = redis.call('HSCAN', key, cursor, 'COUNT', math.min(next_step(#fields), size - #fields))
     cursor = step[1]
     add_pairs(step[2], fields, values)
     if cursor == '0' or #fields >= size or spent >= BUDGET then break end
