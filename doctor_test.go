@@ -62,3 +62,12 @@ func TestDoctorCopesWithDeniedCommands(t *testing.T) {
 	assert.Equal(t, claim.LevelWarning, findings["wake-ups"].Level)
 	assert.Equal(t, claim.LevelOK, findings["entries"].Level)
 }
+
+func TestDoctorFindsWhatMatchAndLocksLack(t *testing.T) {
+	s := newShell(t)
+	s.put("a", `{"v":1}`)
+	require.NoError(t, s.rdb.ACLSetUser(t.Context(), "app", "on", ">pw", "~orders", "~locked_*", "resetchannels", "&locked_wake:*", "+@all").Err())
+	findings := s.doctor(0, "--match", "ord*", "--redis", "redis://app:pw@"+s.server.Addr)
+	assert.Contains(t, findings["wake-ups"].Advice, "&locked_wake:ord*")
+	assert.Contains(t, findings["locks"].Advice, "~lock:*")
+}

@@ -200,6 +200,14 @@ func TestOutputs(t *testing.T) {
 	}
 }
 
+func TestSilentCommandErasesNoValue(t *testing.T) {
+	s := newShell(t)
+	s.put("a", "precious")
+	s.run(3, "run", "orders", "--drain", "--marks", "sidecar", "--output", "entry", "--", "true")
+	assert.Equal(t, "precious", s.rdb.HGet(t.Context(), "orders", "a").Val())
+	assert.Contains(t, s.show("a").Error, "printed nothing")
+}
+
 func TestRoundsOnThreeReplicas(t *testing.T) {
 	for name, flags := range map[string][]string{"inline": nil, "exclusive sidecar": {"--exclusive", "--marks", "sidecar"}} {
 		t.Run(name, func(t *testing.T) {

@@ -80,7 +80,7 @@ func (c *Client) open(ctx context.Context, hash string) (opened, error) {
 // Match lists the hashes whose names match one of these Redis globs, on every master and in
 // order. It passes over our own keys, and keys of other types.
 func (c *Client) Match(ctx context.Context, globs ...string) ([]string, error) {
-	return store.Match(ctx, c.rdb, globs, nil)
+	return store.Match(ctx, c.rdb, globs)
 }
 
 // ResetOptions are the choices for [Client.Reset].

@@ -3,6 +3,7 @@ package claim
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/hashclaim/hashclaim/internal/call"
 	"github.com/hashclaim/hashclaim/internal/checkup"
@@ -38,6 +39,8 @@ type Finding struct {
 type DoctorOptions struct {
 	// Hashes are checked for permissions, and sampled.
 	Hashes []string
+	// Match are the replicas' globs, whose wake-ups need permissions of their own.
+	Match []string
 }
 
 const (
@@ -70,16 +73,15 @@ func (c *Client) Doctor(ctx context.Context, options DoctorOptions) ([]Finding, 
 	}
 	add("", checkup.Orphans(ctx, c.rdb, c.config.Prefix))
 
+	first := append(slices.Clone(options.Hashes), standIn)[0]
+	add("", checkup.WakeUps(ctx, c.rdb, c.config.Prefix, first, options.Match), checkup.Locks(ctx, c.rdb, c.config.Prefix, first))
 	if len(options.Hashes) == 0 {
-		add("", checkup.WakeUps(ctx, c.rdb, c.config.Prefix, standIn))
 		access := c.checkAccess(ctx, standIn)
 		if access.Level != checkup.OK {
 			access.Level, access.Advice = checkup.Unknown, "name your hashes, since the user may be limited to them"
 		}
 		add("", access)
-		return findings, ctx.Err()
 	}
-	add("", checkup.WakeUps(ctx, c.rdb, c.config.Prefix, options.Hashes[0]))
 	for _, hash := range options.Hashes {
 		access := c.checkAccess(ctx, hash)
 		if add(hash, access); access.Level == checkup.OK {

@@ -4,12 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/hashclaim/hashclaim/internal/call"
 	"github.com/hashclaim/hashclaim/internal/nodes"
+	"github.com/hashclaim/hashclaim/internal/store"
+	"github.com/hashclaim/hashclaim/internal/work"
 	"github.com/hashclaim/hashclaim/lock"
 )
 
@@ -29,40 +33,68 @@ func (p *Processor) newLocker() *lock.Locker {
 	return lock.New(p.rdb, lock.Config{Prefix: p.config.Prefix, TTL: p.config.Lease, Logger: p.config.Logger})
 }
 
-// checkLock fails if the ACL keeps this user from a hash's lock.
-func (p *Processor) checkLock(ctx context.Context, hash string) error {
-	ctx, cancel := context.WithTimeout(ctx, nodes.Patience)
+// tryLock returns no lock and no error if another has it.
+func (p *Processor) tryLock(ctx context.Context, locker *lock.Locker, hash *store.Hash) (*lock.Lock, error) {
+	ctx, cancel := context.WithTimeout(ctx, min(hash.Patience(0), nodes.Patience))
 	defer cancel()
-	held, err := p.newLocker().Try(ctx, hash)
-	if err == nil {
+	held, err := locker.Try(ctx, hash.Name)
+	switch {
+	case err == nil || errors.Is(err, lock.ErrHeld):
+		return held, nil
+	case redis.IsPermissionError(err):
+		return nil, store.Lasting(fmt.Errorf("hash %q: its lock is denied; the ACL user needs the pattern %q: %w", hash.Name, "~"+p.config.Prefix+"lock*", err))
+	case strings.Contains(err.Error(), "WRONGTYPE"):
+		return nil, store.Lasting(fmt.Errorf("hash %q: the key %q is no lock; rename it, or use --prefix", hash.Name, p.config.Prefix+"lock:"+hash.Name))
+	}
+	return nil, fmt.Errorf("hash %q: %w", hash.Name, err)
+}
+
+// checkLock fails if the hash's lock can never be had.
+func (p *Processor) checkLock(ctx context.Context, hash *store.Hash) error {
+	held, err := p.tryLock(ctx, p.newLocker(), hash)
+	if held != nil {
 		_ = held.Release(ctx) // At worst it expires.
-	} else if redis.IsPermissionError(err) {
-		return fmt.Errorf("hash %q: its lock is denied; the ACL user needs the pattern %q: %w", hash, "~"+p.config.Prefix+"lock*", err)
+	}
+	if store.IsLasting(err) {
+		return err
 	}
 	return nil
 }
 
+// claimInPass is claim, under the hash's lock.
+func (r *run) claimInPass(ctx context.Context, l *lane) work.Batch {
+	batch, began := work.Batch{PassOver: true}, time.Now()
+	if entered, err := l.enter(ctx); entered {
+		batch = r.claim(ctx)
+	} else {
+		r.scanner.Skip(err, time.Since(began))
+	}
+	l.afterCall(batch.PassOver)
+	if r.passing[l] = true; batch.PassOver {
+		delete(r.passing, l)
+	}
+	if room, _ := r.pool.room(); room <= 0 {
+		r.yieldPasses(l)
+	}
+	return batch
+}
+
 // enter reports whether the replica may claim from the hash now. afterCall must follow.
-func (l *lane) enter(ctx context.Context) bool {
+func (l *lane) enter(ctx context.Context) (bool, error) {
 	p := &l.pass
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.lock == nil {
-		ctx, cancel := context.WithTimeout(ctx, l.hash.Patience(0))
-		defer cancel()
-		held, err := l.locker.Try(ctx, l.hash.Name)
-		if err != nil {
-			if !errors.Is(err, lock.ErrHeld) {
-				l.CallFailed(l.hash.Name, err)
-			}
-			return false
+		held, err := l.tryLock(ctx, l.locker, l.hash)
+		if held == nil {
+			return false, err
 		}
 		passCtx, end := context.WithCancelCause(l.handling)
 		context.AfterFunc(held.Context(), func() { end(ErrLeaseLost) })
 		p.lock, p.ctx = held, passCtx
 	}
 	p.over = p.lock.Context().Err() != nil
-	return !p.over
+	return !p.over, nil
 }
 
 // afterCall ends the pass if this call was its last and nothing is held.
@@ -85,6 +117,17 @@ func (l *lane) endPass() {
 	p.lock = nil
 	if _, err := call.Do(l.calling, func() (struct{}, error) { return struct{}{}, held.Release(l.calling) }); err != nil {
 		l.log.Warn("the lock on the hash did not end cleanly", "hash", l.hash.Name, "error", err)
+	}
+}
+
+// yieldPasses ends the passes on all hashes but one, as soon as they hold nothing. With every
+// worker busy, their next claim call may be a long way off.
+func (r *run) yieldPasses(except *lane) {
+	for l := range r.passing {
+		if l != except {
+			l.afterCall(true)
+			delete(r.passing, l)
+		}
 	}
 }
 

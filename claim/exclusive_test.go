@@ -87,3 +87,24 @@ func TestDeniedLockIsAnErrorAtStartup(t *testing.T) {
 	_, err := w.replicaOn(rdb, claim.Config{}, succeed).tryDrain()
 	require.ErrorContains(t, err, "~lock*")
 }
+
+func TestLockThatCanNeverBeHadEndsADrain(t *testing.T) {
+	w := newExclusiveWorld(t)
+	w.fill("other", 1, `{"Id":%d}`)
+	w.put("a", `{"v":1}`)
+	w.rdb.RPush(t.Context(), "lock:orders", "x")
+	summary, err := w.replica(claim.Config{Hashes: []string{"other", hash}}, succeed).tryDrain()
+	require.ErrorContains(t, err, `the key "lock:orders" is no lock`)
+	assert.Equal(t, 1, summary.Done)
+}
+
+func TestFinishedHashIsLetGoWhileTheWorkersAreBusyElsewhere(t *testing.T) {
+	w, g := newExclusiveWorld(t), newGate()
+	w.put("a", `{"v":1}`)
+	w.fill("other", 1, `{"Id":%d}`)
+	w.replica(claim.Config{Hashes: []string{hash, "other"}, Workers: 1}, g.handle).run()
+	first := g.next(t)
+	first.succeed("")
+	g.next(t)
+	await.Until(t, "the release", func() bool { return w.rdb.Exists(t.Context(), "lock:"+first.Hash).Val() == 0 })
+}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
@@ -94,4 +95,32 @@ func TestLargeTenantStarvesNone(t *testing.T) {
 func TestStartupWarnsOfEviction(t *testing.T) {
 	w := modes["inline"].newWorld(t, "--maxmemory-policy", "volatile-lru")
 	w.replica(claim.Config{}, succeed).run().log.WaitFor(t, "set maxmemory-policy to noeviction")
+}
+
+func TestPublishWakesAHashThatWasNotYetFound(t *testing.T) {
+	w, g := newWorld(t), newGate()
+	config := matching("t:*")
+	config.Poll = forever
+	w.replica(config, g.handle).run()
+	await.Until(t, "the subscription", func() bool { return w.rdb.PubSubNumPat(t.Context()).Val() == 1 })
+	w.fill("t:new", 1, `{"Id":%d}`)
+	w.rdb.Publish(t.Context(), "locked_wake:t:new", "0")
+	assert.Equal(t, "t:new", g.next(t).Hash)
+}
+
+func TestHashesDozeBetweenRounds(t *testing.T) {
+	w, g := newWorld(t), newGate()
+	for _, name := range []string{"t:1", "t:2"} {
+		w.fill(name, 1, `{"Id":%d}`)
+	}
+	config := matching("t:*")
+	config.Every, config.Poll = forever, time.Millisecond // Two hashes are a crowd at this poll.
+	w.replica(config, g.handle).run()
+	g.next(t).succeed("")
+	g.next(t).succeed("")
+	// Every claim call reads a length, and so does a pulse.
+	pulses := func() int { return w.calls("hlen") - w.calls("evalsha") - w.calls("eval") }
+	await.Until(t, "the results", func() bool { return w.rdb.Exists(t.Context(), "locked_due:{t:1}", "locked_due:{t:2}").Val() == 2 })
+	before := pulses()
+	await.Until(t, "pulses", func() bool { return pulses() > before+20 })
 }

@@ -27,7 +27,8 @@ type run struct {
 	*reporter
 	scanner *scanner.Scanner
 	pool    *pool
-	locker  *lock.Locker // nil unless the run is exclusive
+	locker  *lock.Locker   // nil unless the run is exclusive
+	passing map[*lane]bool // those in mid-pass; the dispatcher's
 	limit   *limit
 
 	claiming, handling, calling context.Context
@@ -40,7 +41,7 @@ type run struct {
 }
 
 func newRun(ctx context.Context, p *Processor, search work.Search) *run {
-	r := &run{Processor: p, lanes: map[string]*lane{}, locker: p.newLocker(), limit: newLimit(p.config.Limit)}
+	r := &run{Processor: p, lanes: map[string]*lane{}, locker: p.newLocker(), passing: map[*lane]bool{}, limit: newLimit(p.config.Limit)}
 	r.claiming, r.stopClaiming = context.WithCancel(ctx)
 	r.handling, r.stopHandling = context.WithCancelCause(context.WithoutCancel(ctx))
 	r.calling, r.stopCalling = context.WithCancel(context.WithoutCancel(ctx))
@@ -118,7 +119,12 @@ func (r *run) dispatch(calls context.Context) {
 		if r.claiming.Err() != nil {
 			return
 		}
-		batch := r.claim(calls, turn)
+		var batch work.Batch
+		if r.locker == nil {
+			batch = r.claim(calls)
+		} else {
+			batch = r.claimInPass(calls, r.laneOf(turn.Hash))
+		}
 		if batch.Alone {
 			r.log.Warn("the entry has lost its lease twice, so it runs alone", "hash", batch.Hash.Name, "field", batch.Claims[0].Field)
 			r.pool.waitEmpty(r.claiming)
@@ -126,19 +132,11 @@ func (r *run) dispatch(calls context.Context) {
 	}
 }
 
-// claim makes one call and starts what it got. An exclusive run first needs the hash's lock.
-func (r *run) claim(ctx context.Context, turn work.Turn) (batch work.Batch) {
-	if r.locker != nil {
-		l := r.laneOf(turn.Hash)
-		defer func() { l.afterCall(batch.PassOver) }()
-		if !l.enter(ctx) {
-			r.scanner.Skip()
-			return work.Batch{PassOver: true}
-		}
-	}
+// claim makes one call and starts what it got.
+func (r *run) claim(ctx context.Context) work.Batch {
 	room, empty := r.pool.room()
 	room = r.limit.trim(room)
-	batch = r.scanner.Claim(ctx, room, empty)
+	batch := r.scanner.Claim(ctx, room, empty)
 	r.hold(batch, room)
 	return batch
 }

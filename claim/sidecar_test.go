@@ -2,6 +2,7 @@ package claim_test
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/hashclaim/hashclaim/claim"
 	"github.com/hashclaim/hashclaim/internal/entrytest"
+	"github.com/hashclaim/hashclaim/internal/store"
 	"github.com/hashclaim/hashclaim/model"
 )
 
@@ -96,4 +98,28 @@ func TestSidecarHolderIsToldWhenOurKeysAreLost(t *testing.T) {
 	r.next(claim.EventLost)
 	require.ErrorIs(t, context.Cause(c.ctx), claim.ErrLeaseLost)
 	assert.Greater(t, g.next(t).Fence, c.Fence)
+}
+
+func TestDeletedFieldsLoseRecordAndResultTogether(t *testing.T) {
+	w := newSidecarWorld(t)
+	written := w.fill(hash, 2000, "value %d")
+	r := w.replica(claim.Config{Workers: 128, OnChange: claim.OnChangeKeep}, succeed)
+	r.drain()
+	deleted := make([]string, 200)
+	for i := range deleted {
+		deleted[i] = fmt.Sprint(i)
+	}
+	w.rdb.HDel(t.Context(), hash, deleted...)
+
+	_, removed, err := store.Open(w.rdb, hash, store.Options{}).Tidy(t.Context(), "0")
+	require.NoError(t, err)
+	require.Positive(t, removed)
+	for _, field := range deleted {
+		has := func(name string) bool { return w.rdb.HExists(t.Context(), "locked_status:{orders}", name).Val() }
+		require.Equal(t, has(":"+field), has("="+field))
+	}
+
+	r.drain()
+	require.NoError(t, w.rdb.HSet(t.Context(), hash, written).Err())
+	assert.Equal(t, len(deleted), r.drain().Done, "one pass has forgotten every deleted field")
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/hashclaim/hashclaim/internal/backoff"
@@ -20,8 +21,8 @@ func (p *Processor) start(ctx context.Context) (*run, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.config.Exclusive && len(search.Hashes) > 0 {
-		if err := p.checkLock(ctx, search.Hashes[0]); err != nil {
+	if hashes := slices.Concat(search.Hashes, search.Matched); p.config.Exclusive && len(hashes) > 0 {
+		if err := p.checkLock(ctx, search.Open(hashes[0])); err != nil {
 			return nil, err
 		}
 	}
@@ -56,7 +57,7 @@ func (p *Processor) open(ctx context.Context, forWork bool) (work.Search, error)
 		}
 	}
 	err := p.whenReady(ctx, func() (err error) {
-		search.Matched, err = store.Match(ctx, p.rdb, c.Match, nil)
+		search.Matched, err = store.Match(ctx, p.rdb, c.Match)
 		return err
 	})
 	if err == nil && len(c.Match) > 0 && len(search.Matched) == 0 {

@@ -148,8 +148,9 @@ func (l *Locker) enter(ctx, parent context.Context, name string, get func(*reque
 	if err != nil {
 		return nil, err
 	}
+	held := l.begin(parent, g) // First, so that the lock is renewed while a slow hook runs.
 	l.config.emit(Event{Kind: EventAcquired, Name: name, Duration: time.Since(began)})
-	return l.begin(parent, g), nil
+	return held, nil
 }
 
 // interrupted is the error of a call whose context ended while obstacle, if any, stood in its way.

@@ -1,7 +1,7 @@
 -- Reads records and, if asked, values. It writes nothing.
 --
 -- Takes: '1' to read values, then fields.
--- Returns: the time, whether the hash has any records, and field, value, record, lease deadline
+-- Returns: the time, the number of records and results, and field, value, record, lease deadline
 --   for each field: with values, as many as the budget allows; without, those that have a record.
 --#include context
 --#include records
@@ -20,4 +20,4 @@ for i = 1, #values do
     entries[n + 3], entries[n + 4] = records[i] or '', deadline_of(records[i])
   end
 end
-return {now, redis.call('EXISTS', STATUS), entries}
+return {now, redis.call('HLEN', STATUS), entries}

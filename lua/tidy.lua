@@ -7,12 +7,14 @@
 --#include records
 --#include read
 
-local names, records, cursor = read_page(STATUS, take(), 128)
+local names, _, cursor = read_page(STATUS, take(), 128)
 local orphans, gone = {}, {}
-for i, name in ipairs(names) do
+for _, name in ipairs(names) do
   local field = string.sub(name, 2) -- past SALT or RESULT
-  if redis.call('HEXISTS', HASH, field) == 0 and deadline_of(records[i]) <= now then
-    orphans[#orphans + 1], gone[#gone + 1] = name, field
+  -- Record and result go together, or a field written again could be done with no result.
+  if redis.call('HEXISTS', HASH, field) == 0 and deadline_of(redis.call('HGET', STATUS, SALT .. field)) <= now then
+    gone[#gone + 1] = field
+    orphans[2 * #gone - 1], orphans[2 * #gone] = SALT .. field, RESULT .. field
   end
 end
 call_each('HDEL', STATUS, orphans)
@@ -22,4 +24,4 @@ if redis.call('EXISTS', HASH, STATUS) == 0 then
   redis.call('UNLINK', DUE, LEASES)
   if not meta.paused then redis.call('UNLINK', META) end
 end
-return {cursor, #orphans}
+return {cursor, #gone}

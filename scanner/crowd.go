@@ -14,7 +14,7 @@ import (
 // What it costs Redis to keep an eye on many hashes. Each kind of look is paced like a sweep.
 const (
 	costOfClaimCall = 80 * time.Microsecond
-	costOfPulse     = 2 * time.Microsecond
+	costOfPulse     = 3 * time.Microsecond
 	costOfScanStep  = nodes.ScanStep * 500 * time.Nanosecond
 
 	pulsesAtOnce = 500
@@ -47,18 +47,28 @@ func (s *Scanner) allFeeds() []*feed {
 	return slices.Clone(s.feeds)
 }
 
-func (s *Scanner) discover(ctx context.Context, pause func()) error {
-	hashes, err := store.Match(ctx, s.rdb, s.Match, pause)
-	s.add(hashes, true)
-	return err
+// discover adds the matching hashes, and rests this long after each page.
+func (s *Scanner) discover(ctx context.Context, rest time.Duration) error {
+	return store.Discover(ctx, s.rdb, s.Match, func(hashes []string) {
+		s.add(hashes, true)
+		backoff.Sleep(ctx, rest)
+	})
 }
 
 func (s *Scanner) keepDiscovering() {
 	for backoff.Sleep(s.ctx, jitter(s.Poll)) {
-		if err := s.discover(s.ctx, func() { backoff.Sleep(s.ctx, idleRest*costOfScanStep) }); err != nil {
+		if err := s.discover(s.ctx, idleRest*costOfScanStep); err != nil {
 			s.Observer.CallFailed("", err)
 		}
 	}
+}
+
+// hear takes a published wake-up. Redis has matched its channel, so an unknown hash is one for us.
+func (s *Scanner) hear(hash, field string) {
+	if !store.IsOurs(hash) {
+		s.add([]string{hash}, true)
+	}
+	s.wake(hash, field)
 }
 
 // lap is how long one claim call on every hash should take while they are idle. Once that is
@@ -68,15 +78,16 @@ func (s *Scanner) lap() time.Duration {
 }
 
 // doze puts off the calls on a hash that has nothing to do. The caller holds the lock.
-func (f *feed) doze(now time.Time, length int64) {
+func (f *feed) doze(now time.Time, reply *store.ClaimReply) {
 	if lap := f.lap(); lap > min(f.Poll, longestRest) && len(f.feeds) > 1 {
-		f.dozing, f.length = true, length
+		f.dozing, f.pulse = true, store.Pulse{Length: reply.Length, NextDue: reply.NextDue}
 		f.readyAt = now.Add(jitter(max(lap, f.Poll)))
+		f.readyWhenDue(now, reply)
 	}
 }
 
-// keepTakingPulses wakes a dozing hash that has gained or lost a field, or has a lease or a due
-// time. An overwritten field shows no such sign, and waits for its hash's next call.
+// keepTakingPulses wakes a dozing hash that has another length or next due time, or has a
+// lease. An overwritten field shows no such sign, and waits for its hash's next call.
 func (s *Scanner) keepTakingPulses() {
 	for rest := time.Duration(0); backoff.Sleep(s.ctx, max(rest, jitter(min(s.Poll, longestRest)))); {
 		s.mu.Lock()
@@ -101,8 +112,8 @@ func (s *Scanner) takePulses(feeds []*feed) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i, pulse := range pulses {
-		if f := feeds[i]; f.dozing && (pulse.Busy || pulse.Length != f.length) {
-			f.readyAt, f.pollAt, f.hurry = time.Time{}, time.Time{}, f.hurry || pulse.Length != f.length
+		if f := feeds[i]; f.dozing && pulse != f.pulse {
+			f.readyAt, f.pollAt, f.hurry = time.Time{}, time.Time{}, f.hurry || pulse.Length != f.pulse.Length
 			signal(s.nudged)
 		}
 	}

@@ -33,7 +33,7 @@ type census struct {
 func (s *Scanner) Drain(ctx context.Context, waitQuiet func(context.Context)) ([]work.Drained, error) {
 	for {
 		claims := s.waitRested(ctx, waitQuiet)
-		if err := s.persist(ctx, "", func() error { return s.discover(ctx, nil) }); err != nil {
+		if err := s.persist(ctx, "", func() error { return s.discover(ctx, 0) }); err != nil {
 			return nil, err
 		}
 		var passes []census
@@ -130,15 +130,11 @@ func (f *feed) takeCensus(ctx context.Context) census {
 			return err
 		}
 		c = census{feed: f, tally: work.Tally{}}
-		return f.sweep(ctx, func(page rules.Page, _ int) bool {
-			for i := range page.Verdicts {
-				v := &page.Verdicts[i]
-				if c.tally[v.State]++; v.Open() && len(c.open) < mostWatched {
-					c.open = append(c.open, v.Entry.Field)
-				}
+		return f.sweep(ctx, func(v *rules.Verdict) {
+			if c.tally[v.State]++; v.Open() && len(c.open) < mostWatched {
+				c.open = append(c.open, v.Entry.Field)
 			}
-			return true
-		})
+		}, func(time.Duration, int) bool { return true })
 	})
 	if err != nil {
 		return census{feed: f, err: err}

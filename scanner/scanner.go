@@ -51,7 +51,7 @@ func New(ctx context.Context, rdb redis.UniversalClient, search work.Search) *Sc
 	}
 	s.background.Go(s.keepTakingPulses)
 	// Not waited for: go-redis cannot end a subscription while it is dialling.
-	go store.Listen(s.ctx, rdb, search.Prefix, search.Hashes, search.Match, s.wake)
+	go store.Listen(s.ctx, rdb, search.Prefix, search.Hashes, search.Match, s.hear)
 	return s
 }
 
@@ -148,11 +148,16 @@ func (s *Scanner) Claim(ctx context.Context, room int, quiet bool) work.Batch {
 	return batch
 }
 
-// Skip leaves the hash that Wait found alone until its next poll.
-func (s *Scanner) Skip() {
+// Skip leaves the hash that Wait found alone until its next poll. If that is for an error, it
+// backs off as if a claim call had taken this long and failed so.
+func (s *Scanner) Skip(err error, took time.Duration) {
+	if err != nil {
+		s.current.fail(s.current.unanswered, err, took)
+		return
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.current.hasWork = false
+	s.current.hasWork, s.current.broken = false, nil
 	s.current.notBefore = time.Now().Add(jitter(max(min(s.Poll, longestRest), s.lap())))
 }
 

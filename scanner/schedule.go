@@ -14,6 +14,9 @@ const (
 	// since the last call is noticed within a second of its end.
 	longestRest = 900 * time.Millisecond
 
+	// longestStall bounds the pause of a hash whose calls take long to fail.
+	longestStall = 30 * time.Second
+
 	// mostHints bounds the woken fields that wait for a look. A sweep finds the rest.
 	mostHints = 4096
 
@@ -29,6 +32,7 @@ type schedule struct {
 	hints     []string  // fields to look at
 	// hasWork says that the next call is more than a routine look.
 	hasWork bool
+	stalled bool // its last call failed, in a way that may pass
 	paused  bool
 	// needsQuiet says that the next call is for an entry that must run alone.
 	needsQuiet bool
@@ -38,8 +42,8 @@ type schedule struct {
 	inCensus bool               // Drain's own pass is running
 	hurry    bool               // somebody is waiting for the next sweep
 
-	dozing bool  // its calls are put off, and its pulse is taken instead
-	length int64 // when it dozed off
+	dozing bool        // its calls are put off, and its pulse is taken instead
+	pulse  store.Pulse // when it dozed off
 
 	tidying    bool
 	tidyCursor string
@@ -52,6 +56,12 @@ func (s *schedule) readyIn(now time.Time) time.Duration {
 func (s *schedule) readyBy(at time.Time) {
 	if at.Before(s.readyAt) {
 		s.readyAt = at
+	}
+}
+
+func (s *schedule) readyWhenDue(now time.Time, reply *store.ClaimReply) {
+	if reply.NextDue >= 0 {
+		s.readyBy(now.Add(time.Duration(reply.NextDue-reply.Now) * time.Millisecond))
 	}
 }
 
@@ -77,6 +87,13 @@ func (f *feed) plan(q *request, reply *store.ClaimReply, found int) {
 	defer f.mu.Unlock()
 	now := time.Now()
 	f.broken = nil
+	if f.stalled { // The others may well have waited for the same server.
+		for _, other := range f.feeds {
+			if other.stalled {
+				other.stalled, other.notBefore = false, time.Time{}
+			}
+		}
+	}
 	if f.paused != reply.Paused {
 		f.paused = reply.Paused
 		f.Observer.SawPause(f.hash.Name, f.paused)
@@ -94,9 +111,7 @@ func (f *feed) plan(q *request, reply *store.ClaimReply, found int) {
 		f.pollAt = now
 	}
 	f.readyBy(f.pollAt)
-	if reply.NextDue >= 0 {
-		f.readyBy(now.Add(time.Duration(reply.NextDue-reply.Now) * time.Millisecond))
-	}
+	f.readyWhenDue(now, reply)
 	f.needsQuiet = len(f.solos) > 0
 	f.hasWork = f.hasWork || pollAgain || f.needsQuiet || reply.Backlog || len(f.queue) > 0 || len(f.hints) > 0 ||
 		0 <= reply.NextDue && reply.NextDue <= reply.Now
@@ -107,16 +122,16 @@ func (f *feed) plan(q *request, reply *store.ClaimReply, found int) {
 	if reply.Read == store.ReadLarge {
 		f.startSweep()
 	}
-	if reply.Untidy {
+	if reply.Untidy && reply.Read == store.ReadAll {
 		f.startTidying()
 	}
-	if idle := q.Poll && reply.NextDue < 0 && !f.hasWork; !idle {
+	if !q.Poll || f.hasWork {
 		return
 	}
-	if f.matched && reply.Length == 0 && !reply.Untidy {
+	if f.matched && reply.Length == 0 && reply.NextDue < 0 && !reply.Untidy {
 		f.remove(f)
 	}
-	f.doze(now, reply.Length)
+	f.doze(now, reply)
 }
 
 // fail backs off after a call that took this long.
@@ -128,13 +143,24 @@ func (f *feed) fail(q *request, err error, took time.Duration) {
 	if store.IsLasting(err) {
 		f.unanswered, f.broken, pause = nil, err, max(pause, f.lap())
 	} else if len(f.feeds) > 1 {
-		pause = max(pause, took) // A silent Cluster node must leave time for the hashes on the others.
+		// The hashes on a silent Cluster node must leave half the time to those on the others.
+		f.stalled = true
+		pause = max(pause, min(took*time.Duration(f.countStalled()), longestStall))
 	}
-	f.needsQuiet = len(f.solos) > 0 || f.unanswered != nil && q.alone
+	f.needsQuiet = len(f.solos) > 0 || f.unanswered != nil && f.unanswered.alone
 	f.readyAt, f.notBefore = time.Time{}, time.Now().Add(pause)
 	if f.matched && store.IsWrongType(err) {
 		f.remove(f)
 	}
 	f.mu.Unlock()
 	f.Observer.CallFailed(f.hash.Name, err)
+}
+
+func (s *Scanner) countStalled() (count int) {
+	for _, f := range s.feeds {
+		if f.stalled {
+			count++
+		}
+	}
+	return count
 }

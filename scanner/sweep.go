@@ -1,6 +1,7 @@
 package scanner
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -16,6 +17,7 @@ const (
 	costOfCall   = 20 * time.Microsecond
 	costOfEntry  = time.Microsecond
 	costOfRecord = time.Microsecond
+	costOfTidy   = 400 * time.Microsecond
 	costOfByte   = 2 * time.Nanosecond
 
 	idleRest    = 24 // a 25th of Redis's time
@@ -33,17 +35,27 @@ const (
 // A page with this many pending entries, which are at least one in backlogRatio, starts a backlog.
 const backlogFinds, backlogRatio = 16, 8
 
+// pacer is called after each step of a sweep, with what it cost Redis and how much work it found.
+// It returns whether to go on.
+type pacer func(cost time.Duration, found int) bool
+
 // sweep reads the whole hash and shares the pending entries with every replica: a few through the
-// due set, and many by starting a backlog, which ends the sweep. It ends too when visit says so.
-func (f *feed) sweep(ctx context.Context, visit func(page rules.Page, found int) (goOn bool)) error {
+// due set, and many by starting a backlog, which ends the sweep. If it gets through, and our keys
+// hold more than its entries account for, it removes what deleted fields have left.
+func (f *feed) sweep(ctx context.Context, visit func(*rules.Verdict), pace pacer) error {
+	stored, accounted := 0, 0
 	for page, err := range f.Rules.Survey(ctx, f.hash) {
 		if err != nil {
 			return err
 		}
+		stored = cmp.Or(page.Stored, stored)
 		var chores chores
 		var pending []string
 		for i := range page.Verdicts {
-			switch v := &page.Verdicts[i]; {
+			v := &page.Verdicts[i]
+			visit(v)
+			accounted += v.Entry.Stored()
+			switch {
 			case v.Takeover && v.Entry.Record.Ended == 0 && v.Entry.Deadline != 0:
 				// The next claim call moves an expired lease's entries to the head of the due set.
 			case f.isHeldHere(v):
@@ -60,8 +72,15 @@ func (f *feed) sweep(ctx context.Context, visit func(page rules.Page, found int)
 		if err := f.share(ctx, page.Cursor, pending, backlog); err != nil {
 			return err
 		}
-		if !visit(page, len(pending)) || backlog {
-			break
+		if backlog || !pace(costOf(page), len(pending)) {
+			return nil
+		}
+	}
+	for cursor := "0"; stored > accounted; {
+		var removed int
+		var err error
+		if cursor, removed, err = f.hash.Tidy(ctx, cursor); err != nil || cursor == "0" || !pace(costOfTidy, removed) {
+			return err
 		}
 	}
 	return nil
@@ -116,9 +135,9 @@ func (f *feed) sweepInTurn(ctx context.Context, hurried bool) error {
 	defer f.giveUpTurn(ctx)
 
 	renewAt := time.Now().Add(turnSlack / 2)
-	return f.sweep(ctx, func(page rules.Page, found int) bool {
+	return f.sweep(ctx, func(*rules.Verdict) {}, func(cost time.Duration, found int) bool {
 		f.mu.Lock()
-		rest := restAfter(page, found, hurried || f.hurry) * time.Duration(len(f.sweeps))
+		rest := restAfter(cost, found, hurried || f.hurry) * time.Duration(len(f.sweeps))
 		f.mu.Unlock()
 		if restEnds := time.Now().Add(rest); restEnds.After(renewAt) {
 			if ours, _ := f.hash.TakeTurn(ctx, store.ToSweep, rest+turnSlack); !ours {
@@ -136,9 +155,12 @@ func (f *feed) giveUpTurn(ctx context.Context) {
 	_, _ = f.hash.TakeTurn(ctx, store.ToSweep, 0) // It expires anyway.
 }
 
-func restAfter(page rules.Page, found int, hurried bool) time.Duration {
-	cost := costOfCall + time.Duration(len(page.Verdicts))*costOfEntry +
+func costOf(page rules.Page) time.Duration {
+	return costOfCall + time.Duration(len(page.Verdicts))*costOfEntry +
 		time.Duration(page.Records)*costOfRecord + time.Duration(page.Bytes)*costOfByte
+}
+
+func restAfter(cost time.Duration, found int, hurried bool) time.Duration {
 	if hurried {
 		cost *= hurriedRest
 	} else {

@@ -36,8 +36,8 @@ func (f *feed) doChores(ctx context.Context, c chores) error {
 	return err
 }
 
-// startTidying removes records of deleted fields, a page each poll or for as long as it finds
-// some. The caller holds the lock.
+// startTidying removes records of deleted fields from a hash that is too small to be swept: a page
+// each poll, or for as long as it finds some. The caller holds the lock.
 func (f *feed) startTidying() {
 	if f.tidying || f.ctx.Err() != nil {
 		return

@@ -32,7 +32,7 @@ The exit status is 1 if it finds a problem that would stop a run; warnings do no
 			if err != nil {
 				return err
 			}
-			findings, err := client.Doctor(cmd.Context(), claim.DoctorOptions{Hashes: hashes})
+			findings, err := client.Doctor(cmd.Context(), claim.DoctorOptions{Hashes: hashes, Match: globs})
 			if err = cmp.Or(printFindings(a.stdout, findings, asJSON), err); err != nil {
 				return err
 			}

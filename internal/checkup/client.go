@@ -1,6 +1,7 @@
 package checkup
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/hashclaim/hashclaim/internal/nodes"
+	"github.com/hashclaim/hashclaim/internal/slot"
 	"github.com/hashclaim/hashclaim/internal/store"
 )
 
@@ -27,19 +29,37 @@ func Topology(rdb redis.UniversalClient, masters int) Finding {
 	return f
 }
 
-// WakeUps checks that the user may listen for a hash's wake-ups.
-func WakeUps(ctx context.Context, rdb redis.UniversalClient, prefix, hash string) Finding {
-	_, err := nodes.Ask(ctx, func(ctx context.Context) (struct{}, error) {
-		subscription := rdb.Subscribe(ctx, store.WakeChannel(prefix, hash))
-		defer func() { _ = subscription.Close() }()
-		_, err := subscription.ReceiveTimeout(ctx, nodes.Patience)
-		return struct{}{}, err
-	})
+// WakeUps checks that the user may listen for the wake-ups of a hash, and of those that match the globs.
+func WakeUps(ctx context.Context, rdb redis.UniversalClient, prefix, hash string, globs []string) Finding {
+	try := func(subscribe func(context.Context, ...string) *redis.PubSub, channel string) error {
+		_, err := nodes.Ask(ctx, func(ctx context.Context) (struct{}, error) {
+			subscription := subscribe(ctx, channel)
+			defer func() { _ = subscription.Close() }()
+			_, err := subscription.ReceiveTimeout(ctx, nodes.Patience)
+			return struct{}{}, err
+		})
+		return err
+	}
+	stem := store.WakeChannel(prefix, "")
+	err, advice := try(rdb.Subscribe, stem+hash), "allow +subscribe +publish &"+nodes.Literal(stem)+"*"
+	for _, glob := range globs { // An ACL allows a pattern only if it has that very pattern.
+		err, advice = cmp.Or(err, try(rdb.PSubscribe, nodes.Literal(stem)+glob)), advice+" +psubscribe &"+nodes.Literal(stem)+glob
+	}
 	if err != nil {
-		return Finding{Warning, "wake-ups", "pub/sub is not available, so new work is found by polling alone: " + err.Error(),
-			fmt.Sprintf("allow +subscribe +psubscribe +publish and the channels &%slocked_wake:*", prefix)}
+		return Finding{Warning, "wake-ups", "pub/sub is not available, so new work is found by polling alone: " + err.Error(), advice}
 	}
 	return Finding{Level: OK, Check: "wake-ups", Message: "pub/sub works"}
+}
+
+// Locks checks that the user may touch the keys of a named lock.
+func Locks(ctx context.Context, rdb redis.UniversalClient, prefix, name string) Finding {
+	for _, key := range []string{prefix + "lock:" + name, prefix + "lock_fence:" + slot.Suffix(prefix+"lock:"+name)} {
+		if _, err := nodes.Ask(ctx, func(ctx context.Context) (int64, error) { return rdb.Exists(ctx, key).Result() }); err != nil {
+			return Finding{Warning, "locks", "named locks and --exclusive would not work: " + err.Error(),
+				fmt.Sprintf("if you use them, allow ~%[1]slock:* ~%[1]slock_*", nodes.Literal(prefix))}
+		}
+	}
+	return Finding{Level: OK, Check: "locks", Message: "the keys of named locks are allowed"}
 }
 
 const mostOrphansNamed = 5

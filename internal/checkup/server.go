@@ -115,6 +115,9 @@ func memory(info map[string]string) Finding {
 	if float64(used) > nearlyFull*float64(limit) {
 		f.Level, f.Advice = Warning, "claims stop at the limit; raise maxmemory, or free some with --on-done delete"
 	}
+	if used >= limit && info["maxmemory_policy"] == "noeviction" {
+		f.Level = Problem
+	}
 	return f
 }
 

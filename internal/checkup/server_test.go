@@ -22,6 +22,7 @@ func TestJudgements(t *testing.T) {
 		{memory(info{"used_memory": "95", "maxmemory": "100"}), Warning},
 		{memory(info{"used_memory": "95", "maxmemory": "0"}), OK},
 		{eviction(info{"maxmemory_policy": "volatile-ttl"}), Warning},
+		{memory(info{"used_memory": "101", "maxmemory": "100", "maxmemory_policy": "noeviction"}), Problem},
 		{eviction(info{}), Unknown},
 		{persistence(info{"aof_enabled": "0"}, ""), Warning},
 		{persistence(info{"aof_enabled": "1"}, "no"), Warning},

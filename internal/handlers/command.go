@@ -59,7 +59,7 @@ func (c *Command) Handle(ctx context.Context, e model.Entry) (claim.Result, erro
 	case stdout.overflowed:
 		return claim.Result{}, claim.Permanent(fmt.Errorf("the command printed more than the limit of %d bytes; print less, or raise --max-size", c.MaxSize))
 	case err == nil:
-		return c.Output(bytes.TrimSuffix(stdout.text, []byte("\n"))), nil
+		return c.Output(bytes.TrimSuffix(stdout.text, []byte("\n")))
 	case errors.Is(err, syscall.E2BIG):
 		return claim.Result{}, claim.Permanent(errors.New("the field's name is too long for an environment variable; rename it"))
 	case !exited:

@@ -62,7 +62,7 @@ func Masters(ctx context.Context, rdb redis.UniversalClient) ([]Node, error) {
 const ScanStep = 1000
 
 // Scan yields the keys that match a glob and have this type ("" for any), a page at a time, from
-// every master. A key may come twice. It stops after an error.
+// every master. A key may come twice. After an error it goes on to the next master.
 func Scan(ctx context.Context, rdb redis.UniversalClient, glob, kind string) iter.Seq2[[]string, error] {
 	return func(yield func([]string, error) bool) {
 		masters, err := Masters(ctx, rdb)
@@ -78,8 +78,10 @@ func Scan(ctx context.Context, rdb redis.UniversalClient, glob, kind string) ite
 					return cmd, cmd.Err()
 				})
 				if err != nil {
-					yield(nil, err)
-					return
+					if !yield(nil, err) {
+						return
+					}
+					break
 				}
 				var keys []string
 				if keys, cursor = page.Val(); !yield(keys, nil) {

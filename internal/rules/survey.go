@@ -14,13 +14,15 @@ type Page struct {
 	Verdicts []Verdict
 	// Bytes and Records are how much was read of the values, and how many records were asked for.
 	Bytes, Records int
+	// Stored is the number of records and results for the whole hash, if records were asked for.
+	Stored int
 }
 
 // Survey judges every entry that is in the hash from its start to its end, in bounded memory.
 // It writes nothing, and stops after an error.
 func (r Rules) Survey(ctx context.Context, hash *store.Hash) iter.Seq2[Page, error] {
 	return func(yield func(Page, error) bool) {
-		view := store.View{AnyRecords: true}
+		view := store.View{Stored: 1}
 		for pager := hash.Pages(); !pager.Done(); {
 			page, err := r.judgePage(ctx, hash, pager, &view)
 			if !yield(page, err) || err != nil {
@@ -41,7 +43,7 @@ func (r Rules) judgePage(ctx context.Context, hash *store.Hash, pager *store.Pag
 	var undecided []*store.Entry
 	for i := range entries {
 		page.Bytes += entries[i].Value.Size
-		if page.Verdicts[i] = r.Read(&entries[i]); view.AnyRecords || page.Verdicts[i].Open() {
+		if page.Verdicts[i] = r.Read(&entries[i]); view.Stored > 0 || page.Verdicts[i].Open() {
 			undecided = append(undecided, &entries[i])
 		}
 	}
@@ -51,7 +53,7 @@ func (r Rules) judgePage(ctx context.Context, hash *store.Hash, pager *store.Pag
 	if *view, err = hash.AddRecords(ctx, undecided); err != nil {
 		return page, err
 	}
-	page.Now = view.Now
+	page.Now, page.Stored = view.Now, view.Stored
 	for i := range page.Verdicts {
 		r.applyRecord(&page.Verdicts[i], hash.Name, page.Now)
 	}

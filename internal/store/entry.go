@@ -36,6 +36,17 @@ type Entry struct {
 // HasRecord reports whether anything is stored about the field.
 func (e *Entry) HasRecord() bool { return e.rawRecord != "" }
 
+// Stored is how many fields of the status key are about this one: its record, and its result.
+func (e *Entry) Stored() int {
+	switch {
+	case e.Record.HasResult:
+		return 2
+	case e.HasRecord():
+		return 1
+	}
+	return 0
+}
+
 func readEntries(r *call.Reply) []Entry {
 	entries := make([]Entry, r.Len()/4)
 	for i := range entries {

@@ -28,20 +28,29 @@ func ownerOf(key string) (hash string, ours bool) {
 	return parts[2][1:], true
 }
 
-// Match finds the hashes whose names match any of the globs, in order, and never our own keys.
-// pause, if there is one, is called between two SCAN calls.
-func Match(ctx context.Context, rdb redis.UniversalClient, globs []string, pause func()) ([]string, error) {
-	var hashes []string
+// IsOurs reports whether a key is named like one of ours, under any prefix.
+func IsOurs(key string) bool { return ourKey.MatchString(key) }
+
+// Discover gives found each page of the hashes whose names match any of the globs, but never our
+// own keys. It goes on past a master that fails, and returns the first error.
+func Discover(ctx context.Context, rdb redis.UniversalClient, globs []string, found func(hashes []string)) (failure error) {
 	for _, glob := range globs {
 		for keys, err := range nodes.Scan(ctx, rdb, glob, "hash") {
-			if err != nil {
-				return nil, explainScan(glob, err)
-			}
-			hashes = append(hashes, slices.DeleteFunc(keys, ourKey.MatchString)...)
-			if pause != nil {
-				pause()
+			if err == nil {
+				found(slices.DeleteFunc(keys, IsOurs))
+			} else if failure == nil {
+				failure = explainScan(glob, err)
 			}
 		}
+	}
+	return failure
+}
+
+// Match is all that Discover finds, in order.
+func Match(ctx context.Context, rdb redis.UniversalClient, globs []string) ([]string, error) {
+	var hashes []string
+	if err := Discover(ctx, rdb, globs, func(page []string) { hashes = append(hashes, page...) }); err != nil {
+		return nil, err
 	}
 	slices.Sort(hashes)
 	return slices.Compact(hashes), nil
@@ -80,24 +89,28 @@ func Orphans(ctx context.Context, rdb redis.UniversalClient, prefix string) ([]s
 
 // Pulse is the cheapest sign of life in a hash.
 type Pulse struct {
-	Length int64
-	Busy   bool // it has leases or due times, or it could not be read
+	Length  int64
+	NextDue int64 // -1 if nothing will come due
+	Busy    bool  // it has leases, or it could not be read
 }
 
 // Pulses reads many hashes of one client with plain commands, in one pipeline.
 func Pulses(ctx context.Context, hashes []*Hash) ([]Pulse, error) {
 	return call.Do(ctx, func() ([]Pulse, error) {
 		pipe := hashes[0].rdb.Pipeline()
-		lengths, timers := make([]*redis.IntCmd, len(hashes)), make([]*redis.IntCmd, len(hashes))
+		lengths, leases, due := make([]*redis.IntCmd, len(hashes)), make([]*redis.IntCmd, len(hashes)), make([]*redis.ZSliceCmd, len(hashes))
 		for i, h := range hashes {
-			lengths[i], timers[i] = pipe.HLen(ctx, h.Name), pipe.Exists(ctx, h.keys[dueKey], h.keys[leasesKey])
+			lengths[i], leases[i], due[i] = pipe.HLen(ctx, h.Name), pipe.Exists(ctx, h.keys[leasesKey]), pipe.ZRangeWithScores(ctx, h.keys[dueKey], 0, 0)
 		}
 		if _, err := pipe.Exec(ctx); err != nil && !errors.As(err, new(redis.Error)) {
 			return nil, err
 		}
 		pulses := make([]Pulse, len(hashes))
 		for i := range pulses {
-			pulses[i] = Pulse{Length: lengths[i].Val(), Busy: timers[i].Val() > 0 || lengths[i].Err() != nil}
+			pulses[i] = Pulse{Length: lengths[i].Val(), NextDue: -1, Busy: leases[i].Val() > 0 || lengths[i].Err() != nil}
+			for _, first := range due[i].Val() {
+				pulses[i].NextDue = int64(first.Score)
+			}
 		}
 		return pulses, nil
 	})
@@ -107,3 +120,6 @@ func Pulses(ctx context.Context, hashes []*Hash) ([]Pulse, error) {
 func IsWrongType(err error) bool { return errors.Is(err, errWrongType) }
 
 var errWrongType = errors.New("the key, or one of our keys beside it, holds another type; check the name, or what writes to it")
+
+// Lasting marks an error as one that trying again will not mend.
+func Lasting(err error) error { return lastingError{err} }

@@ -13,9 +13,9 @@ var inspectScript = call.Load("inspect")
 
 // View is what one look at some fields showed.
 type View struct {
-	Now        int64
-	AnyRecords bool // in the whole hash
-	Entries    []Entry
+	Now     int64
+	Stored  int // records and results, for the whole hash
+	Entries []Entry
 }
 
 // Look reads fields with their records. It returns fewer if their values pass the budget of a call.
@@ -25,7 +25,7 @@ func (h *Hash) Look(ctx context.Context, fields []string) (View, error) {
 
 func (h *Hash) inspect(ctx context.Context, withValues bool, fields []string) (v View, err error) {
 	err = h.run(ctx, inspectScript, h.keys, append(h.args(1+len(fields)), withValues).Strings(fields), func(r *call.Reply) {
-		v = View{r.Int(), r.Flag(), readEntries(r.List())}
+		v = View{r.Int(), int(r.Int()), readEntries(r.List())}
 	})
 	return v, err
 }
