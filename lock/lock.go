@@ -19,7 +19,8 @@ type Lock struct {
 // is lost it ends before another can have it by expiry, and its cause is or wraps [ErrLost].
 func (l *Lock) Context() context.Context { return l.ctx }
 
-// Fence is greater than that of any earlier holder of this name. Pass it to the guarded resource,
+// Fence is greater than that of any earlier holder of this name, unless Redis's clock has gone
+// back past the last acquire and that was over five seconds ago. Pass it to the guarded resource,
 // which should refuse a lower one than it has seen. It is 0 under Redlock.
 func (l *Lock) Fence() int64 { return l.tenure.fence }
 

@@ -27,7 +27,7 @@ func NewRedlock(nodes []redis.UniversalClient, config Config) *Locker {
 	return l
 }
 
-// stragglerPatience is how long the other nodes are waited for once a majority has answered.
+// stragglerPatience is how long the other nodes are waited for once the vote is decided.
 const stragglerPatience = 100 * time.Millisecond
 
 // errSplit means that we had some nodes. Those who had the rest may have missed a majority too.
@@ -38,6 +38,7 @@ type redlock struct {
 	nodes  []*node
 	config *Config
 	asked  atomic.Bool
+	splits atomic.Int32 // undecided votes in a row
 
 	mu    sync.Mutex
 	known map[*node]string // each node's run id, or "" if it will not tell
@@ -98,7 +99,13 @@ func (r *redlock) refusal() error {
 func (r *redlock) obtain(ctx context.Context, b bid, life time.Duration, _ *place) (int64, error) {
 	// The first time, the stragglers too are heard, in case one is a server that has answered already.
 	hasty := r.asked.Swap(true)
-	t := r.ask(ctx, hasty, func(ctx context.Context, n *node) error { return r.obtainOn(ctx, n, b, life) })
+	// Callers that have split the nodes should give up soon, but the deciding node may just be slow.
+	t := r.ask(ctx, hasty, stragglerPatience<<min(r.splits.Load(), 5), func(ctx context.Context, n *node) error { return r.obtainOn(ctx, n, b, life) })
+	if r.isDecided(t) {
+		r.splits.Store(0)
+	} else {
+		r.splits.Add(1)
+	}
 	switch err := r.refusal(); {
 	case err != nil:
 		return 0, err
@@ -123,14 +130,14 @@ func (r *redlock) obtainOn(ctx context.Context, n *node, b bid, life time.Durati
 // renew also takes the nodes that lack the lock, but only once a majority has shown that it was
 // ours throughout: otherwise somebody may have held it in between.
 func (r *redlock) renew(ctx context.Context, b bid, life time.Duration) error {
-	t := r.ask(ctx, false, func(ctx context.Context, n *node) error { return n.renew(ctx, b, life) })
+	t := r.ask(ctx, false, r.config.TTL, func(ctx context.Context, n *node) error { return n.renew(ctx, b, life) })
 	switch {
 	case r.isOutvoted(t):
 		return ErrLost
 	case len(t.agreed) < r.majority():
 		return r.noMajority(t)
 	case t.refused > 0:
-		r.ask(ctx, true, func(ctx context.Context, n *node) error {
+		r.ask(ctx, true, stragglerPatience, func(ctx context.Context, n *node) error {
 			if t.agreed[n] {
 				return nil
 			}
@@ -141,7 +148,7 @@ func (r *redlock) renew(ctx context.Context, b bid, life time.Duration) error {
 }
 
 func (r *redlock) release(ctx context.Context, b bid, p parting) error {
-	t := r.ask(ctx, false, func(ctx context.Context, n *node) error { return n.release(ctx, b, p) })
+	t := r.ask(ctx, false, r.config.TTL, func(ctx context.Context, n *node) error { return n.release(ctx, b, p) })
 	switch {
 	case r.isOutvoted(t):
 		return ErrLost
@@ -162,9 +169,12 @@ func (r *redlock) majority() int { return len(r.nodes)/2 + 1 }
 
 func (r *redlock) isOutvoted(t tally) bool { return t.refused > len(r.nodes)-r.majority() }
 
-// ask returns soon after a majority has answered; if hasty, as soon as one has agreed. The calls
-// that are then in flight go on until their own deadline.
-func (r *redlock) ask(ctx context.Context, hasty bool, f func(context.Context, *node) error) tally {
+func (r *redlock) isDecided(t tally) bool { return len(t.agreed) >= r.majority() || r.isOutvoted(t) }
+
+// ask returns soon after the vote is decided; if hasty, as soon as a majority has agreed. If a
+// majority has answered without deciding it, the rest get so much patience. The calls that are
+// then in flight go on until their own deadline.
+func (r *redlock) ask(ctx context.Context, hasty bool, patience time.Duration, f func(context.Context, *node) error) tally {
 	type answer struct {
 		node *node
 		err  error
@@ -178,7 +188,7 @@ func (r *redlock) ask(ctx context.Context, hasty bool, f func(context.Context, *
 		}()
 	}
 	t := tally{agreed: map[*node]bool{}}
-	var enough <-chan time.Time
+	var enough, tooLong <-chan time.Time
 	for range r.nodes {
 		select {
 		case a := <-answers:
@@ -190,6 +200,8 @@ func (r *redlock) ask(ctx context.Context, hasty bool, f func(context.Context, *
 			default:
 				t.failures = append(t.failures, a.err)
 			}
+		case <-tooLong:
+			return t
 		case <-enough:
 			return t
 		case <-ctx.Done():
@@ -198,7 +210,10 @@ func (r *redlock) ask(ctx context.Context, hasty bool, f func(context.Context, *
 		if hasty && len(t.agreed) >= r.majority() {
 			break
 		}
-		if enough == nil && len(t.agreed)+t.refused >= r.majority() {
+		if tooLong == nil && len(t.agreed)+t.refused >= r.majority() {
+			tooLong = time.After(patience)
+		}
+		if enough == nil && r.isDecided(t) {
 			enough = time.After(min(stragglerPatience, r.config.TTL/10))
 		}
 	}

@@ -179,3 +179,19 @@ func TestRedlockRefusesOneServerBehindTwoAddresses(t *testing.T) {
 	require.ErrorContains(t, err, "the same server twice")
 	await.Until(t, "the clean-up", func() bool { return b.value() == "" })
 }
+
+func TestRedlockWaitsForASlowNodeThatDecidesTheVote(t *testing.T) {
+	f := newFive(t)
+	nodes := []redis.UniversalClient{f.servers[0].Client(), f.servers[1].Client(), f.servers[2].Client()}
+	nodes[2].AddHook(redistest.ScriptHook(func(_ redis.Cmder, send func() error) error {
+		time.Sleep(200 * time.Millisecond) // a distant node
+		return send()
+	}))
+	f.direct[0].Set(t.Context(), "lock:x", "stale", 0)
+	held, err := lock.NewRedlock(nodes, f.watched(lock.Config{TTL: 4 * time.Second})).Try(t.Context(), "x")
+	require.NoError(t, err)
+
+	f.direct[0].Del(t.Context(), "lock:x")
+	f.awaitKey(true, 0) // Only a renewal that a majority confirmed takes the empty node.
+	require.NoError(t, held.Release(t.Context()))
+}
