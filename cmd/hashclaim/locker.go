@@ -42,9 +42,9 @@ func (a *app) locker(ctx context.Context, f lockerFlags) (*lock.Locker, error) {
 		if text = strings.TrimSpace(text); text == "" {
 			return nil, usagef("--redlock has an empty URL")
 		}
-		s, err := parseServer(text)
+		s, err := a.server("--redlock", text)
 		if err != nil {
-			return nil, usagef("--redlock %w", err)
+			return nil, err
 		}
 		clients, servers = append(clients, s.UniversalClient), append(servers, s)
 	}
@@ -69,7 +69,7 @@ func usable(locker *lock.Locker) (*lock.Locker, error) {
 func checkMajority(ctx context.Context, servers []*server) error {
 	checked := make(chan error, len(servers))
 	for _, s := range servers {
-		go func() { checked <- s.ping(ctx, "--redlock") }()
+		go func() { checked <- s.ping(ctx) }()
 	}
 	for up, down := 0, 0; up <= len(servers)/2; {
 		if err := <-checked; err == nil {

@@ -20,6 +20,7 @@ type app struct {
 	log    *slog.Logger
 
 	redis    string
+	access   accessFlags
 	prefix   string
 	logLevel string
 	parsed   bool // any error before this is one of usage
@@ -42,6 +43,7 @@ Exit status: 0 fine, 1 error, 2 usage, 3 drained but failed or invalid entries r
 	}
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.redis, "redis", "127.0.0.1:6379", "the server: host:port, or a redis://, rediss:// or unix:// `URL`")
+	a.access.register(flags)
 	flags.StringVar(&a.prefix, "prefix", "", "goes in front of every key and channel of ours")
 	flags.StringVar(&a.logLevel, "log-level", "info", "debug, info, warn or error")
 

@@ -20,7 +20,10 @@ func IsNotReady(err error) bool {
 func Address(rdb redis.UniversalClient) string {
 	switch client := rdb.(type) {
 	case *redis.Client:
-		return " at " + client.Options().Addr
+		if addr := client.Options().Addr; addr != "FailoverClient" { // go-redis's stand-in for an address
+			return " at " + addr
+		}
+		return " behind Sentinel"
 	case *redis.ClusterClient:
 		return " at " + strings.Join(client.Options().Addrs, ", ")
 	}
