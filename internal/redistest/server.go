@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,9 +25,10 @@ func init() { logging.Disable() }
 type Server struct {
 	Addr string
 
-	t    testing.TB
-	args []string
-	cmd  *exec.Cmd
+	t        testing.TB
+	security Security
+	args     []string
+	cmd      *exec.Cmd
 }
 
 // program is $REDIS_SERVER, or the server on PATH. Without one a test skips, or in CI fails.
@@ -51,15 +53,30 @@ func program(t testing.TB) string {
 // Start starts a server with these extra arguments.
 func Start(t testing.TB, args ...string) *Server {
 	t.Helper()
-	s := &Server{t: t}
+	return Security{}.Start(t, args...)
+}
+
+// Start starts a server with these extra arguments.
+func (sec Security) Start(t testing.TB, args ...string) *Server {
+	t.Helper()
+	return sec.start(t, FreePort, nil, slices.Concat(dataArgs, args))
+}
+
+// dataArgs are for every server but a sentinel.
+var dataArgs = []string{"--save", "", "--repl-diskless-sync-delay", "0"}
+
+// start puts the arguments in first before all others, which is where a configuration file must go.
+func (sec Security) start(t testing.TB, freePort func(testing.TB) int, first, args []string) *Server {
+	t.Helper()
+	s := &Server{t: t, security: sec}
 	dir := t.TempDir()
 	t.Cleanup(s.Kill)
 	var log string
 	for range 5 { // Another process may take the port before the server does.
-		port := strconv.Itoa(FreePort(t))
-		s.Addr = "127.0.0.1:" + port
-		s.args = slices.Concat([]string{"--bind", "127.0.0.1", "--port", port, "--dir", dir, "--save", ""}, args)
-		if log = s.launch(); log == "" {
+		port := strconv.Itoa(freePort(t))
+		s.Addr = net.JoinHostPort(loopback, port)
+		s.args = slices.Concat(first, []string{"--bind", loopback, "--dir", dir}, sec.serverArgs(port), args)
+		if log = s.launch(ready); log == "" {
 			return s
 		}
 	}
@@ -67,8 +84,16 @@ func Start(t testing.TB, args ...string) *Server {
 	return nil
 }
 
-// launch returns the server's log if it ended before it was ready.
-func (s *Server) launch() string {
+const loopback = "127.0.0.1"
+
+// Port is the port in Addr.
+func (s *Server) Port() string { return strings.TrimPrefix(s.Addr, loopback+":") }
+
+// ready matches the line after which a server, or a sentinel, takes commands.
+var ready = regexp.MustCompile(`(?i)ready to accept connections|Sentinel ID is`)
+
+// launch returns the server's log if it ended before it logged the awaited line.
+func (s *Server) launch(until *regexp.Regexp) string {
 	s.cmd = exec.Command(program(s.t), s.args...)
 	out, err := s.cmd.StdoutPipe()
 	require.NoError(s.t, err)
@@ -77,7 +102,7 @@ func (s *Server) launch() string {
 
 	log := "log:\n"
 	for lines := bufio.NewScanner(out); lines.Scan(); log += lines.Text() + "\n" {
-		if strings.Contains(strings.ToLower(lines.Text()), "ready to accept connections") {
+		if until.MatchString(lines.Text()) {
 			go func() { _, _ = io.Copy(io.Discard, out) }()
 			return ""
 		}
@@ -99,15 +124,29 @@ func (s *Server) Kill() {
 func (s *Server) Restart() {
 	s.t.Helper()
 	s.Kill()
-	require.Empty(s.t, s.launch())
+	require.Empty(s.t, s.launch(ready))
 }
 
-// Client returns a new client with default options.
-func (s *Server) Client() *redis.Client { return NewClient(s.t, s.Addr) }
+// RestartLoading is Restart, but returns when the server is about to load its data.
+func (s *Server) RestartLoading() {
+	s.t.Helper()
+	s.Kill()
+	require.Empty(s.t, s.launch(regexp.MustCompile(`Server initialized`)))
+}
+
+// Client returns a new client with default options, and what the server's security asks for.
+func (s *Server) Client() *redis.Client { return closedWith(s.t, redis.NewClient(s.options())) }
+
+func (s *Server) options() *redis.Options {
+	return &redis.Options{Addr: s.Addr, Password: s.security.Password, TLSConfig: s.security.clientTLS()}
+}
 
 // NewClient returns a client with default options that is closed with the test.
 func NewClient(t testing.TB, addr string) *redis.Client {
-	rdb := redis.NewClient(&redis.Options{Addr: addr})
+	return closedWith(t, redis.NewClient(&redis.Options{Addr: addr}))
+}
+
+func closedWith[C io.Closer](t testing.TB, rdb C) C {
 	t.Cleanup(func() { _ = rdb.Close() })
 	return rdb
 }
