@@ -53,6 +53,10 @@ func (h *Hash) explain(err error) error {
 		return h.lasting("a command is denied; allow it for the ACL user: %w", err)
 	case has("OOM command"):
 		return fmt.Errorf("hash %q: Redis has reached maxmemory (OOM); work resumes when there is room", h.Name)
+	case has("READONLY"):
+		return fmt.Errorf("hash %q: the server is a read-only replica; unless a failover is under way, connect to the master", h.Name)
+	case has("NOREPLICAS"):
+		return fmt.Errorf("hash %q: Redis has fewer replicas than its min-replicas-to-write; work resumes when they are back", h.Name)
 	}
 	return fmt.Errorf("hash %q: %w", h.Name, err)
 }
