@@ -1,6 +1,8 @@
 package call
 
 import (
+	"context"
+	"errors"
 	"strings"
 
 	"github.com/redis/go-redis/v9"
@@ -14,6 +16,15 @@ func IsNotReady(err error) bool {
 		}
 	}
 	return false
+}
+
+// suspectFailover has a Cluster client read the slots again, in the background, after a call that
+// got no reply. A master that is gone sends no MOVED, and go-redis would keep calling it for a minute.
+func suspectFailover(ctx context.Context, rdb redis.Scripter, err error) {
+	cluster, isCluster := rdb.(*redis.ClusterClient)
+	if isCluster && !errors.As(err, new(redis.Error)) && !errors.Is(err, context.Canceled) {
+		cluster.ReloadState(ctx)
+	}
 }
 
 // Address is " at " and where a client connects, or "" if that is not known.

@@ -36,6 +36,7 @@ func read(name string) string {
 func (s Script) Run(ctx context.Context, rdb redis.Scripter, keys []string, args Args) (*Reply, error) {
 	value, err := Do(ctx, func() (any, error) { return s.script.Run(ctx, rdb, keys, args...).Result() })
 	if err != nil {
+		suspectFailover(ctx, rdb, err)
 		return nil, err
 	}
 	items, isList := value.([]any)
