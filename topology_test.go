@@ -185,7 +185,7 @@ func TestMistakenTopologyGetsOneLine(t *testing.T) {
 		{1, watcher + "?master_name=main&username=app&password=s3cret", `cannot log in to the master "main" at ` + master},
 		{1, closed + "?addr=" + closed, "cannot reach the Cluster at " + closed},
 		{1, "app:s3cret@" + node.Addr, "allow +cluster|slots"},
-		{1, node.Addr + "/3", "cluster mode"},
+		{1, node.Addr + "/3", "cannot use Redis at " + node.Addr},
 		{1, "rediss://" + master, "this port speaks TLS"},
 		{1, master + " --password-file s3cret", "--password-file: cannot read the file: no such file"},
 		{1, master + " --password-file empty", "must hold one line"},
