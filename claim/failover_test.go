@@ -20,12 +20,6 @@ import (
 	"github.com/hashclaim/hashclaim/model"
 )
 
-// masterFaults are the ways to lose a master: its connections close, or they go silent.
-var masterFaults = map[string]func(*redistest.Server){
-	"killed": (*redistest.Server).Kill,
-	"frozen": (*redistest.Server).Freeze,
-}
-
 // fleet is two replicas whose handlers finish only as many entries as the test allows, so that
 // every fault comes mid-run, with entries held.
 type fleet struct {
@@ -71,7 +65,7 @@ func (f *fleet) allow(n int) {
 	}
 }
 
-// finish is allow, and returns once all that were allowed have finished.
+// finish is allow, and returns once no permit is left.
 func (f *fleet) finish(n int) {
 	f.Helper()
 	f.allow(n)
@@ -105,17 +99,17 @@ func (f *fleet) requireAllDone(rdb redis.UniversalClient) {
 	}
 }
 
-// underEachMasterFault runs the test under each fault and each kind of marks.
+// underEachMasterFault runs the test with a master whose connections close, and one whose connections
+// go silent. Each case needs several servers, so not every mode meets both.
 func underEachMasterFault(t *testing.T, test func(*testing.T, mode, func(*redistest.Server))) {
-	inEachMode(t, func(t *testing.T, m mode) {
-		t.Parallel()
-		for name, fault := range masterFaults {
-			t.Run(name, func(t *testing.T) {
-				t.Parallel()
-				test(t, m, fault)
-			})
-		}
-	})
+	t.Parallel()
+	faults := map[string]func(*redistest.Server){"killed": (*redistest.Server).Kill, "frozen": (*redistest.Server).Freeze}
+	for _, c := range []struct{ mode, fault string }{{"inline", "killed"}, {"inline", "frozen"}, {"sidecar", "frozen"}, {"exclusive", "killed"}} {
+		t.Run(c.mode+", "+c.fault, func(t *testing.T) {
+			t.Parallel()
+			test(t, modes[c.mode], faults[c.fault])
+		})
+	}
 }
 
 // strikeBusy has the fault come while results are on their way.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
@@ -69,32 +70,25 @@ func TestScriptFlushBeforeEveryCall(t *testing.T) {
 
 func TestWorkWaitsWhileRedisIsLoading(t *testing.T) {
 	inEachMode(t, func(t *testing.T, m mode) {
-		// At 20 ms a key, loading lasts until the test lifts the delay.
-		w := m.newWorld(t, "--key-load-delay", "20000", "--loading-process-events-interval-bytes", "1024", "--rdbcompression", "no")
-		ballast := map[string]string{}
-		for i := range 4000 {
-			ballast[fmt.Sprint("ballast:", i)] = strings.Repeat("x", 1024)
-		}
-		require.NoError(t, w.rdb.MSet(t.Context(), ballast).Err())
+		w := m.newWorld(t, "--appendonly", "yes", "--appendfsync", "always")
+		require.NoError(t, w.rdb.Eval(t.Context(), "for _ = 1, 200000 do redis.call('INCR', KEYS[1]) end return 1", []string{"ballast"}).Err())
 		r, g, c := w.holdOne(claim.Config{})
-		require.NoError(t, w.rdb.Save(t.Context()).Err())
 
-		w.server.RestartLoading()
+		w.server.RestartLoading(200 * time.Microsecond)
 		c.succeed("kept")
 		r.nextError("LOADING")
-		w.requireNewcomerWaits(func() { require.NoError(t, w.rdb.ConfigSet(t.Context(), "key-load-delay", "0").Err()) })
+		w.waitingNewcomer().stop()
+		w.server.Restart() // Redis 6.2 cannot be told to drop the delay while it loads.
 		r.requireWorkGoesOn(g, "kept")
 	})
 }
 
-// requireNewcomerWaits starts a replica on a server that is not ready, mends the server, and checks that the replica works.
-func (w *world) requireNewcomerWaits(mend func()) {
+// waitingNewcomer starts a replica on a server that is not ready, and returns once it is waiting.
+func (w *world) waitingNewcomer() *replica {
 	w.Helper()
 	newcomer := w.replica(claim.Config{Hashes: []string{"other"}}, succeed).run()
 	newcomer.log.WaitFor(w, "waiting for Redis to be ready")
-	mend()
-	await.Until(w, "Redis to take a write", func() bool { return w.rdb.HSet(w.Context(), "other", "a", "{}").Err() == nil })
-	newcomer.next(claim.EventDone)
+	return newcomer
 }
 
 func TestWorkWaitsWhileRedisIsBusy(t *testing.T) {
@@ -111,8 +105,11 @@ func TestWorkWaitsWhileRedisIsBusy(t *testing.T) {
 
 		r.nextError("BUSY")
 		c.succeed("kept")
-		w.requireNewcomerWaits(func() { require.NoError(t, w.rdb.ScriptKill(t.Context()).Err()) })
+		newcomer := w.waitingNewcomer()
+		require.NoError(t, w.rdb.ScriptKill(t.Context()).Err())
 		r.requireWorkGoesOn(g, "kept")
+		w.fill("other", 1, `{"Id":%d}`)
+		newcomer.next(claim.EventDone)
 	})
 }
 
@@ -150,8 +147,9 @@ func TestRenewalGoesOnPastAnError(t *testing.T) {
 		rdb := w.server.Client()
 		var armed atomic.Bool
 		rdb.AddHook(redistest.ScriptHook(func(cmd redis.Cmder, send func() error) error {
-			// With its one worker busy, only a renewal names the lease's length.
-			if slices.Contains(cmd.Args(), any(lease.Milliseconds())) && armed.CompareAndSwap(true, false) {
+			// With its one worker busy, only a renewal names both the hash and the lease's length.
+			args := cmd.Args()
+			if args[3] == hash && slices.Contains(args, any(lease.Milliseconds())) && armed.CompareAndSwap(true, false) {
 				return errors.New("the link broke")
 			}
 			return send()

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
@@ -93,8 +94,8 @@ func (s *Server) Port() string { return strings.TrimPrefix(s.Addr, loopback+":")
 var ready = regexp.MustCompile(`(?i)ready to accept connections|Sentinel ID is`)
 
 // launch returns the server's log if it ended before it logged the awaited line.
-func (s *Server) launch(until *regexp.Regexp) string {
-	s.cmd = exec.Command(program(s.t), s.args...)
+func (s *Server) launch(until *regexp.Regexp, extra ...string) string {
+	s.cmd = exec.Command(program(s.t), slices.Concat(s.args, extra)...)
 	out, err := s.cmd.StdoutPipe()
 	require.NoError(s.t, err)
 	s.cmd.Stderr = s.cmd.Stdout
@@ -127,11 +128,12 @@ func (s *Server) Restart() {
 	require.Empty(s.t, s.launch(ready))
 }
 
-// RestartLoading is Restart, but returns when the server is about to load its data.
-func (s *Server) RestartLoading() {
+// RestartLoading is Restart, but returns when the server is about to load its data. This once,
+// it pauses after each key or each command of the AOF.
+func (s *Server) RestartLoading(pause time.Duration) {
 	s.t.Helper()
 	s.Kill()
-	require.Empty(s.t, s.launch(regexp.MustCompile(`Server initialized`)))
+	require.Empty(s.t, s.launch(regexp.MustCompile(`Server initialized`), "--key-load-delay", strconv.FormatInt(pause.Microseconds(), 10)))
 }
 
 // Client returns a new client with default options, and what the server's security asks for.
