@@ -29,7 +29,7 @@ const (
 	ruleHSETEX    = "Redis 8 or later, Valkey 9"
 	ruleCluster   = "a Cluster"
 	ruleMatch     = "`--match`, `doctor`"
-	ruleLocks     = "locks"
+	ruleLocks     = "locks, `--exclusive`"
 )
 
 // documentedRule is the words of these rows.
@@ -146,6 +146,10 @@ func TestACLRuleIsEnoughAndHasNothingToSpare(t *testing.T) {
 		s.run(0, "seed", "orders", "--entries", "1")
 		d.grant(s.T, ruleMatch)
 		assert.Contains(s, s.run(0, "status", "--match", "ord*", "--json").stdout.String(), `"hash":"orders"`)
+		s.run(0, "doctor", "orders")
+		d.grant(s.T, ruleLocks)
+		s.useLocks()
+		s.run(0, "run", "orders", "--exclusive", "--drain", "--synthetic", "0s")
 		d.assertNothingDenied(s.T)
 		s.refuses(1, "access is denied", "status", "invoices")
 	})

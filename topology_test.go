@@ -95,9 +95,20 @@ func (s *shell) useEveryCommand(hash string) {
 	assert.Contains(s, output("status", hash, "--json"), `"pending":200`, "the sidecar results went with the reset")
 }
 
+// useLocks lists the locks from within a command that holds one.
+func (s *shell) useLocks() {
+	s.Helper()
+	assert.Contains(s, s.run(0, "lock", "re}port", "--", binary, "locks", "--json").stdout.String(), `"re}port"`)
+	assert.Empty(s, s.run(0, "locks", "--json").stdout.String())
+}
+
 func TestEveryCommandOnEachTopology(t *testing.T) {
 	onEachTopology(t, redistest.Security{}, func(s *shell, d deployment) {
 		s.useEveryCommand("a}b")
+
+		s.useLocks()
+		assert.Contains(s, s.run(0, "status", "--match", "a*", "--json").stdout.String(), `"hash":"a}b"`)
+		assert.Contains(s, s.run(0, "doctor", "a}b").stdout.String(), "a}b")
 
 		names := []string{"orders", "{t1}:orders", "{}x", "a{b", ""}
 		for _, name := range names {
@@ -161,6 +172,16 @@ func TestTopologyIsFoundThroughAnyAddressThatAnswers(t *testing.T) {
 		s.run(0, "seed", "orders", "--entries", "3")
 		assert.EqualValues(s, 3, d.client.HLen(s.Context(), "orders").Val())
 	})
+}
+
+func TestRedlockNodesGetTLSAndThePassword(t *testing.T) {
+	t.Parallel()
+	sec := redistest.Security{TLS: redistest.NewCertificates(t), Password: "s3cret"}
+	s := &shell{T: t, env: []string{
+		"HASHCLAIM_REDLOCK=" + sec.Start(t).Addr + "," + sec.Start(t).Addr + "," + sec.Start(t).Addr, "HASHCLAIM_PASSWORD=s3cret",
+		"HASHCLAIM_TLS_CA=" + sec.TLS.CA, "HASHCLAIM_TLS_CERT=" + sec.TLS.Client.Cert, "HASHCLAIM_TLS_KEY=" + sec.TLS.Client.Key,
+	}}
+	assert.Equal(t, "ran\n", s.run(0, "lock", "report", "--", "echo", "ran").stdout.String())
 }
 
 func TestMistakenTopologyGetsOneLine(t *testing.T) {
