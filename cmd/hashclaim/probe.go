@@ -82,7 +82,7 @@ func (s *server) checkCluster(ctx context.Context) error {
 	_, err := askAny(ctx, o.Addrs, node, func(ctx context.Context, node *redis.Options) ([]redis.ClusterSlot, error) {
 		rdb := redis.NewClient(node)
 		defer func() { _ = rdb.Close() }()
-		return rdb.ClusterSlots(ctx).Result()
+		return rdb.ClusterSlots(ctx).Result() //nolint:staticcheck // Redis 6.2 has no CLUSTER SHARDS.
 	})
 	switch {
 	case err == nil || call.IsNotReady(err):

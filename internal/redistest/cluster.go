@@ -113,13 +113,8 @@ func (c *Cluster) Client() *redis.ClusterClient {
 // locate returns a key's slot, and the place in Masters of the one that says it serves the slot.
 func (c *Cluster) locate(key string) (slot, master int) {
 	c.t.Helper()
-	ctx := c.t.Context()
-	slot = int(c.admins[c.Masters[0]].ClusterKeySlot(ctx, key).Val())
-	master = slices.IndexFunc(c.Masters, func(node *Server) bool {
-		return slices.ContainsFunc(c.admins[node].ClusterSlots(ctx).Val(), func(r redis.ClusterSlot) bool {
-			return r.Start <= slot && slot <= r.End && r.Nodes[0].Addr == node.Addr
-		})
-	})
+	slot = int(c.admins[c.Masters[0]].ClusterKeySlot(c.t.Context(), key).Val())
+	master = slices.IndexFunc(c.Masters, func(node *Server) bool { return c.serves(c.admins[node], node, slot) })
 	require.GreaterOrEqual(c.t, master, 0, "no master serves %q", key)
 	return slot, master
 }
@@ -152,10 +147,14 @@ func (c *Cluster) Reshard(key string, midway func(from, to *Server)) {
 		c.do(node, "CLUSTER", "SETSLOT", slot, "NODE", c.id(to))
 	}
 	// A replica that is promoted before it has heard of the move would not take the slot over.
-	c.awaitAll("the nodes to know of the move", func(rdb *redis.Client) bool {
-		return slices.ContainsFunc(rdb.ClusterSlots(c.t.Context()).Val(), func(r redis.ClusterSlot) bool {
-			return r.Start <= number && number <= r.End && r.Nodes[0].Addr == to.Addr
-		})
+	c.awaitAll("the nodes to know of the move", func(rdb *redis.Client) bool { return c.serves(rdb, to, number) })
+}
+
+// serves reports whether the master has the slot, as far as the asked node knows.
+func (c *Cluster) serves(asked *redis.Client, master *Server, slot int) bool {
+	ranges := asked.ClusterSlots(c.t.Context()).Val() //nolint:staticcheck // Redis 6.2 has no CLUSTER SHARDS.
+	return slices.ContainsFunc(ranges, func(r redis.ClusterSlot) bool {
+		return r.Start <= slot && slot <= r.End && r.Nodes[0].Addr == master.Addr
 	})
 }
 
