@@ -131,6 +131,9 @@ func TestResultWaitsWhileRedisRefusesWrites(t *testing.T) {
 			w := m.newWorld(t)
 			r, g, c := w.holdOne(claim.Config{})
 			require.NoError(t, w.rdb.ConfigSet(t.Context(), "min-replicas-to-write", "1").Err())
+			if w.rdb.Eval(t.Context(), "return redis.call('INCR', KEYS[1])", []string{"probe"}).Err() == nil {
+				t.Skip("this server lets scripts write whatever its min-replicas-to-write")
+			}
 			c.succeed("kept")
 			r.nextError("min-replicas-to-write")
 			require.NoError(t, w.rdb.ConfigSet(t.Context(), "min-replicas-to-write", "0").Err())
