@@ -56,6 +56,7 @@ func TestBadInputGetsOneLineAndWritesNothing(t *testing.T) {
 		{2, "status orders --redis redis://127.0.0.1:1#s3cret@" + closed, "percent-encode"},
 		{2, "status orders --redis app:s3cret%@" + closed, "percent-encode"},
 		{2, "ls orders redis://app:s3cret@" + closed, "does not take"},
+		{2, "status orders -redis=app:s3cret@" + closed, "unknown shorthand"},
 		{2, "status redis://app:s3cret@" + closed, "give that with --redis"},
 	} {
 		p := s.run(c.status, strings.Fields(c.line)...)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -72,8 +73,8 @@ func TestPagesOfMixedSizesGoInShortSteps(t *testing.T) {
 		require.NoError(t, err)
 		backlog = reply.Backlog
 	}
-	// A step is one bucket of the hash's table, which holds an entry or two.
-	assert.Greater(t, w.calls("hscan")-before, 660/3)
+	// A step is one bucket of the hash's table, which holds an entry or two, and on Valkey up to seven.
+	assert.Greater(t, w.calls("hscan")-before, 660/8)
 }
 
 func TestOutcomeTooLargeForTheLinkHoldsUpNoOther(t *testing.T) {
@@ -134,4 +135,29 @@ func TestOneReplicaMakesRoomForAnEntryThatMustRunAlone(t *testing.T) {
 		c.succeed("")
 	}
 	assert.Equal(t, 3, g.next(t).Attempt)
+}
+
+// skipAhead ends the first few scans of a hash after one page, as a cursor from another server might.
+type skipAhead struct {
+	redistest.ScriptHook
+	left atomic.Int32
+}
+
+func (s *skipAhead) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
+	return func(ctx context.Context, cmd redis.Cmder) error {
+		err := next(ctx, cmd)
+		if scan, isScan := cmd.(*redis.ScanCmd); isScan && s.left.Add(-1) >= 0 {
+			scan.SetVal(nil, 0)
+		}
+		return err
+	}
+}
+
+func TestClosingPassThatMissedEntriesIsRepeated(t *testing.T) {
+	w := newWorld(t)
+	w.fill(hash, 600, `{"Id":%d}`)
+	rdb, hook := w.server.Client(), &skipAhead{}
+	hook.left.Store(2) // the first sweep, and the first closing pass
+	rdb.AddHook(hook)
+	assert.Equal(t, 600, w.replicaOn(rdb, claim.Config{Poll: forever}, succeed).drain().Done)
 }

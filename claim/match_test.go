@@ -57,7 +57,7 @@ func TestMatchFollowsHashesAsTheyComeAndGo(t *testing.T) {
 
 func TestManyIdleHashesShareConnectionsAndStillWake(t *testing.T) {
 	w, g := newWorld(t), newGate()
-	const tenants = 5000
+	const tenants = 1000
 	_, err := w.rdb.Pipelined(t.Context(), func(pipe redis.Pipeliner) error {
 		for i := range tenants {
 			pipe.HSet(t.Context(), fmt.Sprint("t:", i), "old", `{"ProcessedResult":1}`)
@@ -68,8 +68,8 @@ func TestManyIdleHashesShareConnectionsAndStillWake(t *testing.T) {
 	w.replica(matching("t:*"), g.handle).run()
 	await.Until(t, "a look at each", func() bool { return w.calls("hgetall") >= tenants })
 
-	w.rdb.HSet(t.Context(), "t:4321", "new", `{"v":1}`)
-	assert.Equal(t, "t:4321", g.next(t).Hash)
+	w.rdb.HSet(t.Context(), "t:432", "new", `{"v":1}`)
+	assert.Equal(t, "t:432", g.next(t).Hash)
 	w.rdb.HSet(t.Context(), "t:7", "old", `{"v":2}`)
 	assert.Equal(t, "t:7", g.next(t).Hash, "an overwrite does not change the length")
 

@@ -17,12 +17,16 @@ import (
 // Between two passes a drain watches some of the open entries, a few at a time.
 const mostWatched, watchedAtOnce = 1024, 32
 
+// mostRecounts bounds the passes over a hash that keeps growing by entries that are not open.
+const mostRecounts = 3
+
 var watchPause = backoff.Policy{First: 5 * time.Millisecond, Max: 250 * time.Millisecond}
 
 // census is what one pass found in one hash.
 type census struct {
 	*feed
 	tally work.Tally
+	total int64
 	open  []string
 	err   error // lasting
 }
@@ -125,21 +129,37 @@ func (f *feed) takeCensus(ctx context.Context) census {
 	defer f.setInCensus(false)
 
 	var c census
-	err := f.persist(ctx, f.hash.Name, func() error {
-		if err := f.brokenBy(); err != nil {
-			return err
-		}
-		c = census{feed: f, tally: work.Tally{}}
-		return f.sweep(ctx, func(v *rules.Verdict) {
-			if c.tally[v.State]++; v.Open() && len(c.open) < mostWatched {
-				c.open = append(c.open, v.Entry.Field)
+	err := f.persist(ctx, f.hash.Name, func() (err error) {
+		for range mostRecounts {
+			if c, err = f.count(ctx); err != nil || len(c.open) > 0 {
+				return err
 			}
-		}, func(time.Duration, int) bool { return true })
+			// A cursor means nothing to another server, so a pass across a failover can miss entries.
+			description, err := f.hash.Describe(ctx, false)
+			if err != nil || description.Length <= c.total {
+				return err
+			}
+		}
+		return nil
 	})
 	if err != nil {
 		return census{feed: f, err: err}
 	}
 	return c
+}
+
+func (f *feed) count(ctx context.Context) (census, error) {
+	c := census{feed: f, tally: work.Tally{}}
+	if err := f.brokenBy(); err != nil {
+		return c, err
+	}
+	err := f.sweep(ctx, func(v *rules.Verdict) {
+		c.total++
+		if c.tally[v.State]++; v.Open() && len(c.open) < mostWatched {
+			c.open = append(c.open, v.Entry.Field)
+		}
+	}, func(time.Duration, int) bool { return true })
+	return c, err
 }
 
 func (f *feed) setInCensus(in bool) {

@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -85,14 +86,18 @@ func readPassword(path string) (string, error) {
 	if withPath, ok := errors.AsType[*fs.PathError](err); ok {
 		err = withPath.Err
 	}
-	password := strings.TrimRight(string(text), "\r\n")
+	// Blank lines go, but spaces beside the password may be part of it.
+	lines := strings.FieldsFunc(strings.TrimPrefix(string(text), "\ufeff"), func(r rune) bool { return r == '\r' || r == '\n' })
+	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" })
 	switch {
 	case err != nil:
 		return "", fmt.Errorf("cannot read the file: %w", err)
-	case password == "" || len(text) > longestPassword || strings.Contains(password, "\n"):
+	case slices.Contains(text, 0):
+		return "", errors.New("the file is UTF-16 or binary; save it as UTF-8")
+	case len(lines) != 1 || len(text) > longestPassword:
 		return "", errors.New("the file must hold one line, which is the password")
 	}
-	return password, nil
+	return lines[0], nil
 }
 
 func readRoots(path string) (*x509.CertPool, error) {

@@ -64,7 +64,7 @@ func (a *app) client(ctx context.Context, flags clientFlags) (*claim.Client, red
 	})
 }
 
-var credentials = regexp.MustCompile(`(://[^:/@\s]*:)\S*(@)|(password=)[^&\s"]*`)
+var credentials = regexp.MustCompile(`((?:://|=)[^:/@\s]*:)\S*(@)|(password=)[^&\s"]*`)
 
 // hideCredentials is for messages that quote an argument, which may be a misplaced URL.
 func hideCredentials(message string) string {

@@ -56,6 +56,8 @@ func Server(ctx context.Context, node nodes.Node) ([]Finding, error) {
 			return persistence(info, node.Setting(ctx, "appendfsync"))
 		}},
 		{"replication", "replication", "the replicas' lag and min-replicas-to-write", func(info map[string]string) Finding {
+			server, _ := node.Info(ctx, "server")
+			info["redis_version"] = server["redis_version"]
 			return replication(info, node.Setting(ctx, "min-replicas-to-write"))
 		}},
 	} {
@@ -166,6 +168,8 @@ func replication(info map[string]string, minReplicas string) Finding {
 		return Finding{Level: OK, Message: "no replicas, so no failover"}
 	case worstLag > longLag:
 		return Finding{Level: Warning, Message: message, Advice: "a failover would repeat that much work; check the replicas' load and links"}
+	case strings.HasPrefix(info["redis_version"], "6."):
+		return Finding{Level: Warning, Message: message + "; Redis 6 lets scripts write whatever min-replicas-to-write says", Advice: "upgrade to Redis 7 or later, and see that " + guard}
 	case err != nil:
 		return Finding{Level: Unknown, Message: message + "; the server does not answer CONFIG", Advice: "check with its operator that " + guard}
 	case needed == 0:

@@ -34,6 +34,7 @@ func TestJudgements(t *testing.T) {
 		{replication(replicated("30"), "1"), Warning},
 		{replication(replicated("0"), ""), Unknown},
 		{replication(replicated("1"), "1"), OK},
+		{replication(info{"role": "master", "connected_slaves": "1", "redis_version": "6.2.6"}, "1"), Warning},
 	} {
 		assert.Equal(t, c.want, c.got.Level, "%d: %s", i, c.got.Message)
 		assert.Equal(t, c.want != OK, c.got.Advice != "", "%d: a finding says what to do", i)

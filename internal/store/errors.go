@@ -19,6 +19,22 @@ func IsLasting(err error) bool {
 	return errors.As(err, new(lastingError))
 }
 
+// Lasting marks an error as one that trying again will not mend.
+func Lasting(err error) error { return lastingError{err} }
+
+// notAHash is the type that a key has instead, or "" if that is not known.
+type notAHash string
+
+func (kind notAHash) Error() string {
+	if kind == "" {
+		return "the key, or one of our keys beside it, holds another type; check the name, or what writes to it"
+	}
+	return fmt.Sprintf("the key holds a %s, not a hash; check the name", string(kind))
+}
+
+// IsWrongType reports whether err says that a key is no hash.
+func IsWrongType(err error) bool { return errors.As(err, new(notAHash)) }
+
 // explain turns an error from Redis into one that names the hash, the cause and the way out.
 func (h *Hash) explain(err error) error {
 	if err == nil {
@@ -46,7 +62,7 @@ func (h *Hash) explain(err error) error {
 		return h.lasting("it is processed with %s, not %s; use the same, or switch with `hashclaim reset`",
 			describeMarks(marks, members), describeMarks(h.options.Marks, h.options.Members))
 	case has("WRONGTYPE"):
-		return h.lasting("%w", errWrongType)
+		return h.lasting("%w", notAHash(""))
 	case has("NOPERM") && has("key"):
 		return h.lasting("access is denied; the ACL user needs this key and the pattern %q: %w", "~"+h.options.Prefix+"locked_*", err)
 	case has("NOPERM") || has("user executing the script") || has("ACL failure"):

@@ -115,11 +115,3 @@ func Pulses(ctx context.Context, hashes []*Hash) ([]Pulse, error) {
 		return pulses, nil
 	})
 }
-
-// IsWrongType reports whether err says that a key is no hash.
-func IsWrongType(err error) bool { return errors.Is(err, errWrongType) }
-
-var errWrongType = errors.New("the key, or one of our keys beside it, holds another type; check the name, or what writes to it")
-
-// Lasting marks an error as one that trying again will not mend.
-func Lasting(err error) error { return lastingError{err} }

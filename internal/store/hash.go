@@ -127,7 +127,7 @@ func (h *Hash) Describe(ctx context.Context, forWork bool) (Description, error) 
 	case err != nil:
 		return d, err
 	case kind != "hash" && kind != "none":
-		return d, h.lasting("the key holds a %s, not a hash; check the name", kind)
+		return d, h.lasting("%w", notAHash(kind))
 	case denied != "":
 		return d, h.lasting("the ACL user cannot run %s; allow +%s", denied, strings.ToLower(strings.ReplaceAll(denied, " ", " +")))
 	}
