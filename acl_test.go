@@ -146,8 +146,8 @@ func TestACLRuleIsEnoughAndHasNothingToSpare(t *testing.T) {
 		s.run(0, "seed", "orders", "--entries", "1")
 		d.grant(s.T, ruleMatch)
 		assert.Contains(s, s.run(0, "status", "--match", "ord*", "--json").stdout.String(), `"hash":"orders"`)
-		s.run(0, "doctor", "orders")
 		d.grant(s.T, ruleLocks)
+		s.run(0, "doctor", "orders") // It tries a lock's keys too.
 		s.useLocks()
 		s.run(0, "run", "orders", "--exclusive", "--drain", "--synthetic", "0s")
 		d.assertNothingDenied(s.T)
