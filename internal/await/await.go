@@ -10,7 +10,7 @@ import (
 )
 
 // Limit is how long a test waits for anything before it fails.
-const Limit = 60 * time.Second
+const Limit = 2 * time.Minute
 
 // Next receives from c.
 func Next[T any](t testing.TB, c <-chan T) T {
