@@ -70,8 +70,10 @@ func (r *run) claimInPass(ctx context.Context, l *lane) work.Batch {
 		r.scanner.Skip(err, time.Since(began))
 	}
 	l.afterCall(batch.PassOver)
-	if r.passing[l] = true; batch.PassOver {
+	if batch.PassOver {
 		delete(r.passing, l)
+	} else {
+		r.passing[l] = true
 	}
 	if room, _ := r.pool.room(); room <= 0 {
 		r.yieldPasses(l)

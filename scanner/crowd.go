@@ -79,7 +79,7 @@ func (s *Scanner) lap() time.Duration {
 
 // doze puts off the calls on a hash that has nothing to do. The caller holds the lock.
 func (f *feed) doze(now time.Time, reply *store.ClaimReply) {
-	if lap := f.lap(); lap > min(f.Poll, longestRest) && len(f.feeds) > 1 {
+	if lap := f.lap(); lap > f.usualRest() && len(f.feeds) > 1 {
 		f.dozing, f.pulse = true, store.Pulse{Length: reply.Length, NextDue: reply.NextDue}
 		f.readyAt = now.Add(jitter(max(lap, f.Poll)))
 		f.readyWhenDue(now, reply)
@@ -89,7 +89,7 @@ func (f *feed) doze(now time.Time, reply *store.ClaimReply) {
 // keepTakingPulses wakes a dozing hash that has another length or next due time, or has a
 // lease. An overwritten field shows no such sign, and waits for its hash's next call.
 func (s *Scanner) keepTakingPulses() {
-	for rest := time.Duration(0); backoff.Sleep(s.ctx, max(rest, jitter(min(s.Poll, longestRest)))); {
+	for rest := time.Duration(0); backoff.Sleep(s.ctx, max(rest, jitter(s.usualRest()))); {
 		s.mu.Lock()
 		dozing := slices.DeleteFunc(slices.Clone(s.feeds), func(f *feed) bool { return !f.dozing })
 		s.mu.Unlock()

@@ -158,7 +158,7 @@ func (s *Scanner) Skip(err error, took time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.current.hasWork, s.current.broken = false, nil
-	s.current.notBefore = time.Now().Add(jitter(max(min(s.Poll, longestRest), s.lap())))
+	s.current.notBefore = time.Now().Add(jitter(max(s.usualRest(), s.lap())))
 }
 
 // Close stops looking. It returns what calls that got no answer turn out to have claimed.

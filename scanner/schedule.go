@@ -65,6 +65,9 @@ func (s *schedule) readyWhenDue(now time.Time, reply *store.ClaimReply) {
 	}
 }
 
+// usualRest is the time between claim calls on an idle hash that does not doze.
+func (s *Scanner) usualRest() time.Duration { return min(s.Poll, longestRest) }
+
 // jitter shortens d by up to a fifth, so that replicas do not poll in step.
 func jitter(d time.Duration) time.Duration {
 	return d - rand.N(d/5+1)
@@ -101,7 +104,7 @@ func (f *feed) plan(q *request, reply *store.ClaimReply, found int) {
 	if reply.Paused {
 		f.queue, f.solos, f.hints, f.needsQuiet, f.hasWork = nil, nil, nil, false, false
 		clear(f.queued)
-		f.readyAt, f.pollAt = now.Add(jitter(max(min(f.Poll, longestRest), f.lap()))), now
+		f.readyAt, f.pollAt = now.Add(jitter(max(f.usualRest(), f.lap()))), now
 		return
 	}
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/hashclaim/hashclaim/claim"
 	"github.com/hashclaim/hashclaim/internal/proc"
+	"github.com/hashclaim/hashclaim/internal/store"
 	"github.com/hashclaim/hashclaim/model"
 )
 
@@ -26,8 +27,6 @@ const (
 	termPatience = 2 * time.Second
 	// signalPatience is how much later than its command the replica may get the same signal.
 	signalPatience = 250 * time.Millisecond
-	// marksRoom lets an entry of the largest size be printed with its marks.
-	marksRoom = 4096
 )
 
 // Command runs a process for each entry.
@@ -50,7 +49,7 @@ func (c *Command) Handle(ctx context.Context, e model.Entry) (claim.Result, erro
 	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	stdout := &capped{limit: c.MaxSize + marksRoom, overflow: func() { stop(errEndless) }}
+	stdout := &capped{limit: c.MaxSize + store.MarksRoom, overflow: func() { stop(errEndless) }}
 	stderr := &tail{}
 
 	err := c.run(ctx, e, stdout, stderr)

@@ -34,8 +34,11 @@ type Options struct {
 	FreesMemory bool
 }
 
+// MarksRoom is more than the marks add to an entry, their result aside.
+const MarksRoom = 4096
+
 // LargestValue is the longest that a valid value can be: an entry, a result and the marks.
-func LargestValue(maxSize int) int { return 2*maxSize + 4096 }
+func LargestValue(maxSize int) int { return 2*maxSize + MarksRoom }
 
 // Hash is one user's hash and our keys beside it.
 type Hash struct {
