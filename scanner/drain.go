@@ -194,7 +194,7 @@ func (f *feed) watch(ctx context.Context, fields []string) {
 			if v.Open() {
 				open = append(open, v.Entry.Field)
 			}
-			if v.State == model.Pending {
+			if v.State == model.Pending || v.Fails {
 				f.wake(f.hash.Name, v.Entry.Field)
 			}
 		}

@@ -49,9 +49,10 @@ type Verdict struct {
 	drop    bool          // the record is obsolete
 }
 
-// Open reports whether the entry still has a run ahead of it or under way.
+// Open reports whether the entry still has a run ahead of it or under way, or a failure that
+// nobody has written down.
 func (v *Verdict) Open() bool {
-	return v.State == model.Pending || v.State == model.Claimed || v.State == model.Waiting
+	return v.State == model.Pending || v.State == model.Claimed || v.State == model.Waiting || v.Fails
 }
 
 // Read judges an entry by its value alone: it is missing, invalid, done, or else pending.
