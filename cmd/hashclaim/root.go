@@ -47,11 +47,19 @@ Exit status: 0 fine, 1 error, 2 usage, 3 drained but failed or invalid entries r
 	flags.StringVar(&a.prefix, "prefix", "", "goes in front of every key and channel of ours")
 	flags.StringVar(&a.logLevel, "log-level", "info", "debug, info, warn or error")
 
-	root.AddCommand(
-		a.demoCommand(), a.seedCommand(), a.runCommand(), a.statusCommand(), a.lsCommand(), a.showCommand(),
-		a.resetCommand(), a.doctorCommand(), a.lockCommand(), a.locksCommand(),
-	)
+	addGroup(root, "Process entries:", a.runCommand(), a.demoCommand())
+	addGroup(root, "Write entries:", a.writingCommands()...)
+	addGroup(root, "Look and mend:", a.operatingCommands()...)
+	addGroup(root, "Named locks:", a.lockCommand(), a.locksCommand())
 	return root
+}
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+		root.AddCommand(cmd)
+	}
 }
 
 // urlWithPassword must not be taken for a name, since names are printed.

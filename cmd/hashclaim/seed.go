@@ -14,6 +14,10 @@ import (
 
 const largestSeed = 256 << 20
 
+func (a *app) writingCommands() []*cobra.Command {
+	return []*cobra.Command{a.seedCommand()}
+}
+
 func (a *app) seedCommand() *cobra.Command {
 	var entries int
 	var force bool

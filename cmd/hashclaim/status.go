@@ -14,6 +14,10 @@ import (
 	"github.com/hashclaim/hashclaim/internal/display"
 )
 
+func (a *app) operatingCommands() []*cobra.Command {
+	return []*cobra.Command{a.statusCommand(), a.lsCommand(), a.showCommand(), a.resetCommand(), a.doctorCommand()}
+}
+
 func (a *app) statusCommand() *cobra.Command {
 	var flags clientFlags
 	var asJSON bool
