@@ -13,24 +13,21 @@ import (
 
 	"github.com/hashclaim/hashclaim/claim"
 	"github.com/hashclaim/hashclaim/internal/handlers"
-	"github.com/hashclaim/hashclaim/internal/proc"
 )
 
 func (a *app) runCommand() *cobra.Command {
 	var f runFlags
 	cmd := &cobra.Command{
-		Use:   "run HASH... [flags] -- CMD [ARG...]",
+		Use:   "run HASH... [flags] HANDLER",
 		Short: "Process the entries of one or more hashes, as one replica",
 		Long: `Process the entries of one or more hashes, as one replica. Start as many as you like.
 
-CMD runs once an entry, with no shell. It gets the entry on stdin, and HASHCLAIM_HASH, _FIELD,
-_ATTEMPT, _FENCE and _IDEMPOTENCY_KEY in its environment. What it prints is the result. Exit
-status 65 fails the entry for good and any other is retried; the end of stderr is the error.`,
+` + handlerHelp,
 		Example: `  hashclaim run orders -- ./ship.sh
   hashclaim run orders --dry-run --output json -- jq '.Items | length'
   hashclaim run --match 'orders:*' -- ./ship.sh
   hashclaim run prices --every 1m --marks sidecar --output entry -- ./refresh
-  hashclaim run load --drain --workers 256 --synthetic 0s`,
+` + handlerExamples,
 		DisableFlagsInUseLine: true,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := f.complete(cmd.Flags(), args); err != nil {
@@ -114,22 +111,6 @@ func checkSynthetic(ctx context.Context, client *claim.Client, f *runFlags) erro
 		}
 	}
 	return err
-}
-
-func (f *runFlags) handler(stopping <-chan struct{}, halt handlers.Halt) (handler claim.Handler, closeHandler func(), err error) {
-	if f.isSynthetic {
-		return handlers.Synthetic(f.synthetic, f.force, halt), func() {}, nil
-	}
-	command := &handlers.Command{
-		Args: f.command, Output: handlers.Outputs[f.output], MaxSize: f.MaxSize, Halt: halt, Log: f.Logger, Stopping: stopping,
-	}
-	if command.Path, err = proc.Find(f.command[0]); err != nil {
-		return nil, nil, err
-	}
-	if command.Guard, err = proc.NewGuard(); err != nil {
-		return nil, nil, err
-	}
-	return command.Handle, command.Guard.Close, nil
 }
 
 // onSignals takes one step at each SIGINT or SIGTERM. A signal after the last ends the process.

@@ -6,28 +6,23 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/hashclaim/hashclaim/claim"
-	"github.com/hashclaim/hashclaim/internal/handlers"
 )
 
 // runFlags are the arguments of run.
 type runFlags struct {
 	claim.Config
-	drain, dryRun, force bool
-	output               string
-
-	command     []string
-	synthetic   time.Duration
-	isSynthetic bool
+	handlerFlags
+	drain, dryRun bool
 }
 
 func (f *runFlags) register(flags *pflag.FlagSet) {
 	flags.SortFlags = false
+	f.registerHandler(flags)
 	registerMatch(flags, &f.Match)
 	flags.IntVar(&f.Workers, "workers", 8, "how many handlers run at once")
 	flags.BoolVar(&f.drain, "drain", false, "end when nothing is pending, claimed or waiting, and print a summary")
 	flags.IntVar(&f.Limit, "limit", 0, "stop after `N` entries")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "run the handler on 10 pending entries (or --limit), print the outcomes and write nothing")
-	flags.StringVar(&f.output, "output", "result", "store the output as a string (result), as JSON (json), or as the new entry (entry)")
 	flags.StringVar((*string)(&f.OnDone), "on-done", "keep", "keep a finished entry, or delete it")
 	flags.StringVar((*string)(&f.OnChange), "on-change", "rerun", "if a producer changed the entry meanwhile: rerun it, or keep the result")
 	flags.StringVar((*string)(&f.Marks), "marks", "inline", "keep state and results in the entries (inline), or in a key beside the hash (sidecar)")
@@ -43,13 +38,11 @@ func (f *runFlags) register(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&f.Members, "members", nil, "the three `NAMES` to use in place of Locked,LockedTime,ProcessedResult")
 	f.MaxSize = 8 << 20
 	flags.Var((*byteSize)(&f.MaxSize), "max-size", "the largest entry, and the largest result")
-	flags.DurationVar(&f.synthetic, "synthetic", 0, "in place of a command, sleep this long: for load tests on a hash from seed")
-	flags.BoolVar(&f.force, "force", false, "let --synthetic finish entries that seed did not write")
 }
 
 // complete takes in the arguments, and checks what claim.New cannot: there, zero means the default.
 func (f *runFlags) complete(flags *pflag.FlagSet, args []string) error {
-	f.Hashes, f.isSynthetic = args, flags.Changed("synthetic")
+	f.Hashes = args
 	if dash := flags.ArgsLenAtDash(); dash >= 0 {
 		f.Hashes, f.command = args[:dash], args[dash:]
 	}
@@ -58,8 +51,6 @@ func (f *runFlags) complete(flags *pflag.FlagSet, args []string) error {
 		problem string
 	}{
 		{len(f.Hashes)+len(f.Match) == 0, "run needs HASH or --match"},
-		{len(f.command) == 0 && !f.isSynthetic, "run needs a handler: end the line with -- CMD ARG..., or use --synthetic"},
-		{len(f.command) > 0 && f.isSynthetic, "give either a command or --synthetic, not both"},
 		{f.Workers < 1, "--workers must be at least 1"},
 		{f.Limit < 1 && flags.Changed("limit"), "--limit must be at least 1; leave it out for none"},
 		{f.MaxAttempts < 1, "--max-attempts must be at least 1"},
@@ -67,14 +58,15 @@ func (f *runFlags) complete(flags *pflag.FlagSet, args []string) error {
 		{f.Every > 0 && f.drain, "--every cannot go with --drain: rounds never end"},
 		{f.Lease <= 0, "--lease must be positive"},
 		{f.Poll <= 0, "--poll must be positive"},
-		{min(f.Backoff, f.MaxBackoff, f.Timeout, f.Grace, f.synthetic) < 0, "--backoff, --max-backoff, --timeout, --grace and --synthetic must not be negative"},
-		{handlers.Outputs[f.output] == nil, "--output must be result, json or entry"},
-		{f.output == "entry" && f.isSynthetic, "--synthetic has no output to make an entry of; leave out --output entry"},
-		{f.output == "entry" && f.OnChange == claim.OnChangeKeep, "--on-change keep cannot go with --output entry: that would overwrite a producer's new value"},
+		{min(f.Backoff, f.MaxBackoff, f.Timeout, f.Grace) < 0, "--backoff, --max-backoff, --timeout and --grace must not be negative"},
 	} {
 		if c.wrong {
 			return usagef("%s", c.problem)
 		}
+	}
+
+	if err := f.checkHandler(flags); err != nil {
+		return err
 	}
 
 	if !flags.Changed("max-backoff") {
