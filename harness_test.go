@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -19,6 +18,7 @@ import (
 
 	"github.com/hashclaim/hashclaim/claim"
 	"github.com/hashclaim/hashclaim/internal/await"
+	"github.com/hashclaim/hashclaim/internal/exampletest"
 	"github.com/hashclaim/hashclaim/internal/redistest"
 )
 
@@ -27,16 +27,13 @@ var binary string
 func TestMain(m *testing.M) {
 	dir, err := os.MkdirTemp("", "hashclaim")
 	if err == nil {
-		binary = filepath.Join(dir, "hashclaim")
-		build := exec.Command("go", "build", "-o", binary, "./cmd/hashclaim")
-		build.Stderr = os.Stderr
-		err = build.Run()
+		binary, err = exampletest.Build(dir)
 	}
 	status := 1
 	if err == nil {
 		status = m.Run()
 	} else {
-		fmt.Fprintln(os.Stderr, "cannot build the command:", err)
+		fmt.Fprintln(os.Stderr, err)
 	}
 	_ = os.RemoveAll(dir)
 	os.Exit(status)
@@ -69,8 +66,7 @@ type process struct {
 func (s *shell) start(args ...string) *process {
 	s.Helper()
 	p := &process{t: s.T, cmd: exec.Command(binary, args...), exited: make(chan struct{})}
-	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "HASHCLAIM_") })
-	p.cmd.Dir, p.cmd.Env = s.dir, slices.Concat(inherited, s.env, []string{"GORACE=atexit_sleep_ms=0"})
+	p.cmd.Dir, p.cmd.Env = s.dir, exampletest.Environ(s.env...)
 	p.cmd.Stdout, p.cmd.Stderr = &p.stdout, &p.stderr
 	require.NoError(s, p.cmd.Start())
 	go func() {
