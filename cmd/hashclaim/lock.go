@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -129,7 +130,7 @@ func (j *lockedJob) run(ctx context.Context) error {
 
 // exit says what became of the lock.
 func (j *lockedJob) exit(status exitStatus, what string) error {
-	fmt.Fprintf(j.stderr, "hashclaim: lock %s %s\n", display.Name(j.name), display.Text(what))
+	j.say(slog.LevelError, fmt.Sprintf("lock %s %s", display.Name(j.name), what))
 	return status
 }
 

@@ -4,6 +4,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"strings"
 	"unicode"
@@ -11,7 +12,6 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/hashclaim/hashclaim/claim"
-	"github.com/hashclaim/hashclaim/internal/display"
 	"github.com/hashclaim/hashclaim/internal/proc"
 	"github.com/hashclaim/hashclaim/lock"
 )
@@ -55,7 +55,11 @@ func main() {
 	if !a.parsed || errors.As(err, new(usageError)) {
 		status, message = exitUsage, fmt.Sprintf("%s (see `%s --help`)", strings.Join(strings.Fields(message), " "), cmd.CommandPath())
 	}
-	fmt.Fprintln(a.stderr, "hashclaim:", display.Text(hideCredentials(message)))
+	if !a.parsed {
+		a.logging.format = logFormatIn(os.Args[1:])
+		_ = a.startLogging() // One error is enough.
+	}
+	a.say(slog.LevelError, hideCredentials(message))
 	os.Exit(status)
 }
 

@@ -19,11 +19,11 @@ type app struct {
 	stderr *console
 	log    *slog.Logger
 
-	redis    string
-	access   accessFlags
-	prefix   string
-	logLevel string
-	parsed   bool // any error before this is one of usage
+	redis   string
+	access  accessFlags
+	prefix  string
+	logging logFlags
+	parsed  bool // any error before this is one of usage
 }
 
 func (a *app) rootCommand() *cobra.Command {
@@ -37,6 +37,7 @@ Exit status: 0 fine, 1 error, 2 usage, 3 drained but failed or invalid entries r
 		Example: `  hashclaim demo
   hashclaim run orders --drain -- ./ship.sh
   hashclaim status orders`,
+		Version:           version(),
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 		PersistentPreRunE: a.prepare,
@@ -45,12 +46,14 @@ Exit status: 0 fine, 1 error, 2 usage, 3 drained but failed or invalid entries r
 	flags.StringVar(&a.redis, "redis", "127.0.0.1:6379", "the server: host:port, or a redis://, rediss:// or unix:// `URL`")
 	a.access.register(flags)
 	flags.StringVar(&a.prefix, "prefix", "", "goes in front of every key and channel of ours")
-	flags.StringVar(&a.logLevel, "log-level", "info", "debug, info, warn or error")
+	a.logging.register(flags)
+	root.Flags().Bool("version", false, "print the version")
 
 	addGroup(root, "Process entries:", a.runCommand(), a.demoCommand())
 	addGroup(root, "Write entries:", a.writingCommands()...)
 	addGroup(root, "Look and mend:", a.operatingCommands()...)
 	addGroup(root, "Named locks:", a.lockCommand(), a.locksCommand())
+	addCompletion(root)
 	return root
 }
 
@@ -75,11 +78,9 @@ func (a *app) prepare(cmd *cobra.Command, args []string) error {
 	if err := applyEnvironment(cmd.Flags()); err != nil {
 		return err
 	}
-	var level slog.Level
-	if level.UnmarshalText([]byte(a.logLevel)) != nil {
-		return usagef("--log-level must be debug, info, warn or error")
+	if err := a.startLogging(); err != nil {
+		return err
 	}
-	a.log = slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: level}))
 	a.parsed = true
 	return nil
 }
@@ -88,7 +89,7 @@ func (a *app) prepare(cmd *cobra.Command, args []string) error {
 // flags' defaults, because --help would then print a password.
 func applyEnvironment(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(f *pflag.Flag) {
-		name := "HASHCLAIM_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+		name := variableOf(f.Name)
 		if value := os.Getenv(name); value != "" && !f.Changed && f.Name != "help" && err == nil {
 			if err = flags.Set(f.Name, value); err != nil {
 				err = fmt.Errorf("%s: %w", name, err)
@@ -96,6 +97,10 @@ func applyEnvironment(flags *pflag.FlagSet) (err error) {
 		}
 	})
 	return err
+}
+
+func variableOf(flag string) string {
+	return "HASHCLAIM_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
 // takes accepts the named arguments.
@@ -113,5 +118,5 @@ func takes(names ...string) cobra.PositionalArgs {
 
 // noteMissing points out a hash with no entries, since that is often a typing mistake.
 func (a *app) noteMissing(hash string) {
-	fmt.Fprintf(a.stderr, "hashclaim: hash %q does not exist, so it counts as empty; check its name\n", hash)
+	a.say(slog.LevelWarn, fmt.Sprintf("hash %q does not exist, so it counts as empty; check its name", hash))
 }
