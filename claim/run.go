@@ -82,6 +82,7 @@ func (r *run) Forget(hash string) {
 }
 
 func (r *run) work(ctx context.Context) error {
+	defer r.keepPresent()()
 	r.background.Go(func() { r.enforceGrace(ctx) })
 
 	// Claim calls outlive the claiming by a little, so that what they took can be given back.

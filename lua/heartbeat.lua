@@ -1,0 +1,12 @@
+-- Replaces a replica's member in the set of replicas, which is scored by when each counts as gone.
+--
+-- Keys: the set. Takes: the member's life in ms, the member or '' to leave, then the caller's earlier members.
+local REPLICAS, LIFE, MEMBER = KEYS[1], tonumber(ARGV[1]), ARGV[2]
+local clock = redis.call('TIME')
+local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
+
+local gone = redis.call('ZRANGEBYSCORE', REPLICAS, '-inf', now, 'LIMIT', 0, 128)
+for i = 3, #ARGV do gone[#gone + 1] = ARGV[i] end
+if #gone > 0 then redis.call('ZREM', REPLICAS, unpack(gone)) end
+if MEMBER ~= '' then redis.call('ZADD', REPLICAS, string.format('%d', now + LIFE), MEMBER) end
+return 1
