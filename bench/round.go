@@ -1,0 +1,110 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"time"
+
+	"github.com/hashclaim/hashclaim/internal/backoff"
+)
+
+// trial is a contender with a job, and what each round of that has measured.
+type trial struct {
+	*contender
+	job
+
+	rate       samples // entries a second
+	seconds    samples // for an entry
+	redisCPU   samples // seconds for an entry
+	redisBytes samples // for an entry, with its result
+	peakBytes  samples // of the workers
+
+	scripts                  samples // how many ran
+	scriptP99, scriptLongest samples // in seconds; 0 before Redis 7
+}
+
+// alternate gives each trial a round in turn, so that the machine's moods fall on all alike.
+func (b *bench) alternate(ctx context.Context, rounds int, trials []*trial) error {
+	for round := range rounds {
+		for i := range trials {
+			t := trials[(i+round)%len(trials)]
+			if err := b.round(ctx, t); err != nil {
+				return fmt.Errorf("%s, %s: %w", t.name, t.settings, err)
+			}
+			log.Printf("  round %d of %d: %s, %s: %s a second", round+1, rounds, t.name, t.settings, count(t.rate[round]))
+		}
+	}
+	return nil
+}
+
+// round has a server to itself.
+func (b *bench) round(ctx context.Context, t *trial) error {
+	s, err := startServer(ctx, b.redis)
+	if err != nil {
+		return err
+	}
+	defer s.stop()
+	return t.runOn(ctx, s)
+}
+
+// runOn seeds the entries, times the work and checks the results.
+func (t *trial) runOn(ctx context.Context, s *server) error {
+	t.Addr = s.addr
+	_ = s.rdb.ConfigSet(ctx, "latency-tracking-info-percentiles", "99 100") // Redis 6.2 has none.
+	empty, err := s.dataBytes(ctx)
+	if err != nil {
+		return err
+	}
+	if err := t.seed(ctx, s.rdb, t.job); err != nil {
+		return err
+	}
+	w, err := hire(ctx, t.contender, t.job)
+	if err != nil {
+		return err
+	}
+	defer w.kill()
+	before, err := s.info(ctx, "cpu")
+	if err != nil {
+		return err
+	}
+
+	began := time.Now()
+	w.begin()
+	if err := t.awaitEnd(w, s); err != nil {
+		return err
+	}
+	took := time.Since(began).Seconds()
+
+	after, err := s.info(ctx, "all")
+	if err != nil {
+		return err
+	}
+	t.peakBytes.add(w.peakBytes())
+	w.kill()
+	full, err := s.dataBytes(ctx)
+	if err != nil {
+		return err
+	}
+	entries := float64(t.Entries)
+	t.rate.add(entries / took)
+	t.seconds.add(took / entries)
+	t.redisCPU.add((after.cpuSeconds() - before.cpuSeconds()) / entries)
+	t.redisBytes.add((full - empty) / entries)
+	t.scripts.add(after.number("cmdstat_evalsha.calls"))
+	t.scriptP99.add(after.number("latency_percentiles_usec_evalsha.p99") / 1e6)
+	t.scriptLongest.add(after.number("latency_percentiles_usec_evalsha.p100") / 1e6)
+	return t.check(ctx, s.rdb, t.job)
+}
+
+func (t *trial) awaitEnd(w *crew, s *server) error {
+	if t.completed == "" {
+		return w.awaitDone()
+	}
+	for backoff.Sleep(w.ctx, 5*time.Millisecond) {
+		if done, err := s.rdb.ZCard(w.ctx, t.completed).Result(); err != nil || done >= int64(t.Entries) {
+			return err
+		}
+	}
+	return context.Cause(w.ctx)
+}
