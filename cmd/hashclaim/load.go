@@ -1,0 +1,158 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"iter"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hashclaim/hashclaim/claim"
+	"github.com/hashclaim/hashclaim/internal/display"
+	"github.com/hashclaim/hashclaim/internal/input"
+)
+
+type loadFlags struct {
+	clientFlags
+	claim.LoadOptions
+	input input.Options
+}
+
+func (a *app) loadCommand() *cobra.Command {
+	var f loadFlags
+	cmd := &cobra.Command{
+		Use:   "load HASH FILE --key MEMBER",
+		Short: "Write a file's records as entries, and wake idle replicas",
+		Long: `Write a file's records as entries, and wake idle replicas. FILE is JSON Lines, a JSON array,
+CSV or TSV, or - for stdin. A file is checked before anything is written; a pipe is written as
+it comes. Loading again leaves unchanged records, and their results, alone.`,
+		Example: `  hashclaim load products export.csv --key sku
+  gunzip -c export.jsonl.gz | hashclaim load products - --key id`,
+		Args: takes("HASH", "FILE"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if f.input.Key == "" {
+				return usagef("load needs --key MEMBER: the member or column that holds each record's field name")
+			}
+			if err := f.input.Check(); err != nil {
+				return usageError{err}
+			}
+			return a.load(cmd.Context(), args[0], args[1], f)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.input.Key, "key", "", "the `MEMBER` or column that holds each record's field name")
+	flags.StringVar(&f.input.Format, "format", "", "json, jsonl, csv or tsv (default: found from the content)")
+	flags.StringVar(&f.input.Delimiter, "delimiter", "", "the `CHARACTER` between cells, or tab (default: found from the header)")
+	flags.StringVar(&f.input.Encoding, "encoding", "", "the `NAME` of an encoding other than UTF-8 and UTF-16, such as windows-1252")
+	flags.BoolVar(&f.DryRun, "dry-run", false, "check and count the records, and write nothing")
+	flags.BoolVar(&f.OnlyNew, "only-new", false, "leave every field that exists as it is")
+	f.registerForWriting(flags)
+	return cmd
+}
+
+func (a *app) load(ctx context.Context, hash, path string, f loadFlags) error {
+	client, _, err := a.client(ctx, f.clientFlags)
+	if err != nil {
+		return err
+	}
+	var file *os.File
+	if path == "-" {
+		file, path = a.stdin(), "stdin"
+	} else if file, err = os.Open(path); err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	name := display.Name(path)
+
+	f.input.Note = func(note string) { fmt.Fprintf(a.stderr, "hashclaim: %s: %s\n", name, note) }
+	pass := func(from io.Reader, options claim.LoadOptions) (claim.LoadSummary, error) {
+		records := a.withProgress(input.Read(from, f.input), from, options.DryRun)
+		f.input.Note = nil // Once is enough.
+		return client.Load(ctx, hash, records, options)
+	}
+
+	var summary claim.LoadSummary
+	if section := sectionOf(file); section == nil {
+		summary, err = pass(file, f.LoadOptions)
+	} else if summary, err = pass(section, claim.LoadOptions{DryRun: true, OnlyNew: f.OnlyNew}); err != nil {
+		summary = claim.LoadSummary{}
+	} else if !f.DryRun && summary.New+summary.Changed > 0 {
+		summary, err = pass(io.NewSectionReader(section.Outer()), f.LoadOptions)
+	}
+
+	switch {
+	case err != nil && (f.DryRun || summary.Total() == 0):
+		return fmt.Errorf("%s: %w; nothing was written", name, err)
+	case err != nil:
+		return fmt.Errorf("%s: %w; loaded before that: %s; it is safe to load them again", name, err, loadCounts(summary))
+	}
+	a.reportLoad(hash, summary, f.DryRun)
+	return nil
+}
+
+// sectionOf is what is left of a regular file, or nil for one that can be read only once. It keeps
+// the present size, so that what is appended after the check is not loaded unchecked.
+func sectionOf(file *os.File) *io.SectionReader {
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
+		return nil
+	}
+	start, err := file.Seek(0, io.SeekCurrent)
+	if err != nil {
+		return nil
+	}
+	return io.NewSectionReader(file, start, info.Size()-start)
+}
+
+func (a *app) reportLoad(hash string, summary claim.LoadSummary, dryRun bool) {
+	line := display.Name(hash) + ": " + loadCounts(summary)
+	if dryRun {
+		line += " in a dry run, which wrote nothing"
+	}
+	fmt.Fprintln(a.stdout, line)
+	if summary.Invalid > 0 {
+		fmt.Fprintf(a.stderr, "hashclaim: warning: no replica will process the invalid records (%d); the first is on %s\n",
+			summary.Invalid, display.Text(summary.FirstInvalid))
+	}
+}
+
+func loadCounts(s claim.LoadSummary) string {
+	counts := fmt.Sprintf("%d new, %d changed, %d unchanged", s.New, s.Changed, s.Unchanged)
+	if s.Kept > 0 {
+		counts += fmt.Sprintf(", %d kept as stored", s.Kept)
+	}
+	return counts
+}
+
+// withProgress draws a bar for a file, whose records it estimates from the bytes read, and a count for a pipe.
+func (a *app) withProgress(records iter.Seq2[claim.Record, error], from io.Reader, checking bool) iter.Seq2[claim.Record, error] {
+	if !a.stderr.isTerminal {
+		return records
+	}
+	label := "loading"
+	if checking {
+		label = "checking"
+	}
+	return func(yield func(claim.Record, error) bool) {
+		section, isFile := from.(*io.SectionReader)
+		defer a.stderr.endProgress()
+		done, drawn, width := 0, time.Now(), 0
+		records(func(record claim.Record, err error) bool {
+			if done++; time.Since(drawn) >= progressStep {
+				if drawn = time.Now(); isFile {
+					read, _ := section.Seek(0, io.SeekCurrent)
+					a.stderr.showProgress(label, done, int(float64(done)*float64(section.Size())/float64(max(read, 1))))
+				} else {
+					width, _ = fmt.Fprintf(a.stderr, "\r%s: %d records", label, done)
+				}
+			}
+			return yield(record, err)
+		})
+		if width > 0 {
+			fmt.Fprintf(a.stderr, "\r%*s\r", width, "")
+		}
+	}
+}

@@ -1,0 +1,133 @@
+// Package input reads records from JSON Lines, a JSON array, CSV or TSV, as people save them.
+package input
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/htmlindex"
+
+	"github.com/hashclaim/hashclaim/claim"
+	"github.com/hashclaim/hashclaim/internal/display"
+)
+
+// LongestRecord is more than any replica takes. It bounds what an open quote or brace can swallow.
+const LongestRecord = 128 << 20
+
+// Options say how to read a file. All but Key are found from its content if they are left out.
+type Options struct {
+	Key       string // the member or column that names a record's field
+	Format    string // json, jsonl, csv or tsv
+	Delimiter string // one character, or "tab"
+	Encoding  string // of a file with no byte-order mark
+
+	// Note, if set, is told of lines that are passed over.
+	Note func(string)
+}
+
+// Check's error names the flag that is wrong.
+func (o Options) Check() error {
+	_, unknown := htmlindex.Get(o.Encoding)
+	delimiter := o.delimiter()
+	switch {
+	case !slices.Contains([]string{"", "json", "jsonl", "csv", "tsv"}, o.Format):
+		return errors.New("--format must be json, jsonl, csv or tsv")
+	case utf8.RuneCountInString(delimiter) > 1 || strings.ContainsAny(delimiter, "\"\r\n"):
+		return errors.New("--delimiter must be tab, or one character that is no quote or line break")
+	case delimiter != "" && strings.HasPrefix(o.Format, "json"):
+		return errors.New("--delimiter is for CSV and TSV, not JSON")
+	case o.Encoding != "" && unknown != nil:
+		return fmt.Errorf("--encoding %q is not known; give a name such as windows-1252, shift_jis or utf-16le", o.Encoding)
+	}
+	return nil
+}
+
+func (o Options) delimiter() string {
+	if o.Delimiter == "tab" || o.Delimiter == `\t` || o.Delimiter == "" && o.Format == "tsv" {
+		return "\t"
+	}
+	return o.Delimiter
+}
+
+// source yields records, and io.EOF after the last. A value holds until the next call.
+type source interface {
+	next() (claim.Record, error)
+}
+
+// Read streams the records. The sequence ends after an error, which names the line and the cause.
+func Read(file io.Reader, options Options) iter.Seq2[claim.Record, error] {
+	return func(yield func(claim.Record, error) bool) {
+		records, err := open(file, options)
+		for err == nil {
+			var record claim.Record
+			if record, err = records.next(); err == nil && !yield(record, nil) {
+				return
+			}
+		}
+		if !errors.Is(err, io.EOF) {
+			yield(claim.Record{}, err)
+		}
+	}
+}
+
+func open(file io.Reader, options Options) (source, error) {
+	text, err := decode(file, options.Encoding)
+	if err != nil {
+		return nil, err
+	}
+	if strings.HasPrefix(options.Format, "json") || options.Format == "" && options.Delimiter == "" && looksLikeJSON(text.Reader) {
+		return &jsonSource{text: text, key: options.Key}, nil
+	}
+	return openTable(text, options)
+}
+
+// looksLikeJSON goes by the first two characters that are not white space, since a table's title
+// may be in brackets. It asks for no more than it needs, so that a slow pipe is not waited for.
+func looksLikeJSON(text *bufio.Reader) bool {
+	inArray := false
+	for n := 1; ; n++ {
+		head, err := text.Peek(n)
+		if err != nil {
+			return inArray
+		}
+		switch c := head[n-1]; {
+		case isSpace(c):
+		case inArray:
+			return bytes.IndexByte([]byte(`{[]"-0123456789`), c) >= 0
+		case c == '[':
+			inArray = true
+		default:
+			return c == '{'
+		}
+	}
+}
+
+// findKey is the place of the key among these names: spelled just so, or else in another letter case.
+// It is -1 if there is none, and count says how many are equally good.
+func findKey(names []string, key string) (at, count int) {
+	for _, same := range [...]func(a, b string) bool{func(a, b string) bool { return a == b }, strings.EqualFold} {
+		for i, name := range names {
+			if same(name, key) {
+				at, count = i, count+1
+			}
+		}
+		if count > 0 {
+			return at, count
+		}
+	}
+	return -1, 0
+}
+
+// listNames is for a message.
+func listNames(names []string) string { return display.Short(strings.Join(names, ", "), 200) }
+
+func errorAt(line int, format string, args ...any) error {
+	return fmt.Errorf("line %d: %w", line, fmt.Errorf(format, args...))
+}
