@@ -1,6 +1,10 @@
 package main
 
 import (
+	"os"
+	"regexp"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -10,59 +14,119 @@ import (
 	"github.com/hashclaim/hashclaim/internal/proc"
 )
 
-const handlerHelp = `CMD runs once an entry, with no shell. It gets the entry on stdin, and HASHCLAIM_HASH, _FIELD,
-_ATTEMPT, _FENCE and _IDEMPOTENCY_KEY in its environment. What it prints is the result. Exit
-status 65 fails the entry for good and any other is retried; the end of stderr is the error.`
+const handlerHelp = `HANDLER is one of:
 
-const handlerExamples = `  hashclaim run load --drain --workers 256 --synthetic 0s`
+  -- CMD [ARG...]
+      CMD runs once an entry, with no shell. It gets the entry on stdin, and HASHCLAIM_HASH, _FIELD,
+      _ATTEMPT, _FENCE and _IDEMPOTENCY_KEY in its environment. What it prints is the result. Exit
+      status 65 fails the entry for good and any other is retried; the end of stderr is the error.
+  --pipe -- CMD [ARG...]
+      CMD keeps running, one process a worker. It reads a JSON line an entry, with hash, field,
+      attempt, fence, idempotency_key, and value or value_base64. It prints and flushes one line:
+      {"result":...}, {"error":"...","permanent":false} or {"retry_after":SECONDS}.
+  --http URL
+      Each entry is posted to URL, and a 2xx body is the result. 400, 409, 410, 413, 415 and 422 fail
+      the entry for good, 429 and Retry-After put it off, and the rest is retried.
+  --synthetic D
+      Sleeps, for load tests.`
+
+const handlerExamples = `  hashclaim run products --pipe --output json -- python3 enrich.py
+  hashclaim run products --http http://localhost:8000/enrich --header "Authorization: Bearer $TOKEN"
+  hashclaim run load --drain --workers 256 --synthetic 0s`
+
+// The variables of --header and --http, which may hold credentials.
+const (
+	headerVariable = "HASHCLAIM_HEADER"
+	httpVariable   = "HASHCLAIM_HTTP"
+)
 
 // handlerFlags are the arguments of run that choose its handler.
 type handlerFlags struct {
-	output  string
+	output handlers.Output
+
 	command []string
+	pipe    bool
+
+	url      string
+	headers  []string
+	endpoint *handlers.Endpoint // nil without --http
 
 	synthetic          time.Duration
 	isSynthetic, force bool
 }
 
 func (f *handlerFlags) registerHandler(flags *pflag.FlagSet) {
-	flags.StringVar(&f.output, "output", "result", "store the output as a string (result), as JSON (json), or as the new entry (entry)")
+	flags.BoolVar(&f.pipe, "pipe", false, "keep CMD running, and exchange a JSON line with it for each entry")
+	flags.StringVar(&f.url, "http", "", "in place of a command, post each entry to this `URL`")
+	flags.StringArrayVar(&f.headers, "header", nil, "send this `'Name: value'` with --http; repeat it, or give "+headerVariable+" a line each")
 	flags.DurationVar(&f.synthetic, "synthetic", 0, "in place of a command, sleep this long: for load tests on a hash from seed")
 	flags.BoolVar(&f.force, "force", false, "let --synthetic finish entries that seed did not write")
+	flags.StringVar((*string)(&f.output), "output", "result", "store the output as a string (result), as JSON (json), or as the new entry (entry)")
 }
 
-func (f *runFlags) checkHandler(flags *pflag.FlagSet) error {
+// strayHeader must not be taken for a hash, since those are printed.
+var strayHeader = regexp.MustCompile(`^[-\w]+: `)
+
+func (f *runFlags) checkHandler(flags *pflag.FlagSet) (err error) {
 	f.isSynthetic = flags.Changed("synthetic")
+	isCommand, isHTTP := len(f.command) > 0, flags.Changed("http")
+	inherited := slices.Equal(f.headers, []string{os.Getenv(headerVariable)})
 	for _, c := range []struct {
 		wrong   bool
 		problem string
 	}{
-		{len(f.command) == 0 && !f.isSynthetic, "run needs a handler: end the line with -- CMD ARG..., or use --synthetic"},
-		{len(f.command) > 0 && f.isSynthetic, "give either a command or --synthetic, not both"},
-		{handlers.Outputs[f.output] == nil, "--output must be result, json or entry"},
-		{f.output == "entry" && f.isSynthetic, "--synthetic has no output to make an entry of; leave out --output entry"},
-		{f.output == "entry" && f.OnChange == claim.OnChangeKeep, "--on-change keep cannot go with --output entry: that would overwrite a producer's new value"},
+		{f.pipe && !isCommand, "--pipe needs a command: end the line with -- CMD ARG..."},
+		{!isCommand && !isHTTP && !f.isSynthetic, "run needs a handler: end the line with -- CMD ARG..., or use --http or --synthetic"},
+		{isCommand && f.isSynthetic, "give either a command or --synthetic, not both"},
+		{isHTTP && (isCommand || f.isSynthetic), "--http is a handler of its own; leave out the command or --synthetic"},
+		{len(f.headers) > 0 && !isHTTP && !inherited, "--header needs --http"},
+		{isHTTP && slices.ContainsFunc(f.Hashes, strayHeader.MatchString), "an argument looks like a header; give each header a --header of its own"},
 		{f.synthetic < 0, "--synthetic must not be negative"},
+		{!f.output.Valid(), "--output must be result, json or entry"},
+		{f.output == handlers.OutputEntry && f.isSynthetic, "--synthetic has no output to make an entry of; leave out --output entry"},
+		{f.output == handlers.OutputEntry && f.OnChange == claim.OnChangeKeep, "--on-change keep cannot go with --output entry: that would overwrite a producer's new value"},
 	} {
 		if c.wrong {
 			return usagef("%s", c.problem)
 		}
 	}
+	if !isHTTP {
+		return nil
+	}
+	if inherited && f.headers[0] != "" { // A variable cannot be repeated, and a comma may be part of a value.
+		f.headers = strings.FieldsFunc(f.headers[0], func(r rune) bool { return r == '\r' || r == '\n' })
+	}
+	if f.endpoint, err = handlers.ParseEndpoint(f.url, f.headers); err != nil {
+		return usageError{err}
+	}
 	return nil
 }
 
 func (f *runFlags) handler(stopping <-chan struct{}, halt handlers.Halt) (handler claim.Handler, closeHandler func(), err error) {
-	if f.isSynthetic {
+	switch {
+	case f.isSynthetic:
 		return handlers.Synthetic(f.synthetic, f.force, halt), func() {}, nil
+	case f.endpoint != nil:
+		h := handlers.NewHTTP(handlers.HTTPConfig{Endpoint: f.endpoint, Output: f.output, MaxSize: f.MaxSize, Workers: f.Workers, Backoff: f.Backoff})
+		return h.Handle, h.Close, nil
 	}
-	command := &handlers.Command{
-		Args: f.command, Output: handlers.Outputs[f.output], MaxSize: f.MaxSize, Halt: halt, Log: f.Logger, Stopping: stopping,
+
+	program := handlers.Program{
+		Args: f.command, Hidden: []string{headerVariable, httpVariable},
+		Output: f.output, MaxSize: f.MaxSize, Halt: halt, Log: f.Logger, Stopping: stopping,
 	}
-	if command.Path, err = proc.Find(f.command[0]); err != nil {
+	if program.Path, err = proc.Find(f.command[0]); err != nil {
 		return nil, nil, err
 	}
-	if command.Guard, err = proc.NewGuard(); err != nil {
+	if program.Guard, err = proc.NewGuard(); err != nil {
 		return nil, nil, err
 	}
-	return command.Handle, command.Guard.Close, nil
+	if !f.pipe {
+		return (&handlers.Command{Program: program}).Handle, program.Guard.Close, nil
+	}
+	pipe := &handlers.Pipe{Program: program}
+	return pipe.Handle, func() {
+		pipe.Close()
+		program.Guard.Close()
+	}, nil
 }

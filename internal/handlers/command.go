@@ -6,13 +6,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
-	"os"
 	"os/exec"
 	"strconv"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/hashclaim/hashclaim/claim"
 	"github.com/hashclaim/hashclaim/internal/proc"
@@ -20,27 +17,10 @@ import (
 	"github.com/hashclaim/hashclaim/model"
 )
 
-const (
-	exitPermanent = 65 // EX_DATAERR
-
-	// termPatience is the time between SIGTERM and SIGKILL.
-	termPatience = 2 * time.Second
-	// signalPatience is how much later than its command the replica may get the same signal.
-	signalPatience = 250 * time.Millisecond
-)
+const exitPermanent = 65 // EX_DATAERR
 
 // Command runs a process for each entry.
-type Command struct {
-	Path    string
-	Args    []string // with the name first
-	Output  Output
-	MaxSize int
-	Guard   *proc.Guard
-	Halt    Halt
-	Log     *slog.Logger
-	// Stopping is closed when the replica begins to shut down.
-	Stopping <-chan struct{}
-}
+type Command struct{ Program }
 
 // Handle is a claim.Handler.
 func (c *Command) Handle(ctx context.Context, e model.Entry) (claim.Result, error) {
@@ -58,7 +38,7 @@ func (c *Command) Handle(ctx context.Context, e model.Entry) (claim.Result, erro
 	case stdout.overflowed:
 		return claim.Result{}, claim.Permanent(fmt.Errorf("the command printed more than the limit of %d bytes; print less, or raise --max-size", c.MaxSize))
 	case err == nil:
-		return c.Output(bytes.TrimSuffix(stdout.text, []byte("\n")))
+		return c.Output.fromBytes(bytes.TrimSuffix(stdout.text, []byte("\n")))
 	case errors.Is(err, syscall.E2BIG):
 		return claim.Result{}, claim.Permanent(errors.New("the field's name is too long for an environment variable; rename it"))
 	case !exited:
@@ -74,34 +54,14 @@ func (c *Command) Handle(ctx context.Context, e model.Entry) (claim.Result, erro
 	return claim.Result{}, stderr.explain(exit)
 }
 
-// sharedOurSignal reports whether the command died of the signal that stops the replica, as when
-// systemd signals a whole service. That must not cost the entry an attempt.
-func (c *Command) sharedOurSignal(exit *exec.ExitError) bool {
-	signal := syscall.Signal(exit.ExitCode() - 128) // as a shell reports it
-	if status, known := exit.Sys().(syscall.WaitStatus); known && status.Signaled() {
-		signal = status.Signal()
-	}
-	if signal != syscall.SIGTERM && signal != syscall.SIGINT {
-		return false
-	}
-	select {
-	case <-c.Stopping:
-		return true
-	case <-time.After(signalPatience):
-		return false
-	}
-}
-
-var errEndless = errors.New("too much output")
-
 func (c *Command) run(ctx context.Context, e model.Entry, stdout *capped, stderr *tail) error {
-	cmd := &exec.Cmd{Path: c.Path, Args: c.Args, Env: append(os.Environ(),
+	cmd := c.command(
 		"HASHCLAIM_HASH="+e.Hash,
 		"HASHCLAIM_FIELD="+e.Field,
 		"HASHCLAIM_ATTEMPT="+strconv.Itoa(e.Attempt),
 		"HASHCLAIM_FENCE="+strconv.FormatInt(e.Fence, 10),
 		"HASHCLAIM_IDEMPOTENCY_KEY="+e.IdempotencyKey,
-	)}
+	)
 	pipes, err := connect(cmd, e.Value, stdout, stderr)
 	defer pipes.close()
 	if err != nil {
@@ -131,18 +91,4 @@ func (c *Command) run(ctx context.Context, e model.Entry, stdout *capped, stderr
 	group.End()
 	pipes.waitForOutput(context.Background())
 	return err
-}
-
-// terminate ends a group. It gets no time to clean up if another replica may be about to start.
-func terminate(group proc.Group, exited <-chan error, cause error) error {
-	if !errors.Is(cause, claim.ErrLeaseLost) && !errors.Is(cause, errEndless) {
-		group.Signal(syscall.SIGTERM)
-		select {
-		case err := <-exited:
-			return err
-		case <-time.After(termPatience):
-		}
-	}
-	group.Signal(syscall.SIGKILL)
-	return <-exited
 }

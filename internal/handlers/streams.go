@@ -1,6 +1,7 @@
 package handlers
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -23,7 +24,8 @@ type pipes struct {
 	read         chan struct{}
 }
 
-func connect(cmd *exec.Cmd, input []byte, stdout, stderr io.Writer) (*pipes, error) {
+// newPipes gives cmd its stdin, stdout and stderr. Call close even after an error.
+func newPipes(cmd *exec.Cmd) (*pipes, error) {
 	p := &pipes{read: make(chan struct{})}
 	for range 3 {
 		r, w, err := os.Pipe()
@@ -36,18 +38,31 @@ func connect(cmd *exec.Cmd, input []byte, stdout, stderr io.Writer) (*pipes, err
 		p.ours, p.theirs = append(p.ours, r), append(p.theirs, w)
 	}
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = p.theirs[0], p.theirs[1], p.theirs[2]
+	return p, nil
+}
 
+// follow runs the functions that read stdout and stderr to their ends.
+func (p *pipes) follow(stdout, stderr func()) {
+	p.reading.Go(stdout)
+	p.reading.Go(stderr)
+	go func() {
+		p.reading.Wait()
+		close(p.read)
+	}()
+}
+
+// connect makes the pipes of a command that has one input.
+func connect(cmd *exec.Cmd, input []byte, stdout, stderr io.Writer) (*pipes, error) {
+	p, err := newPipes(cmd)
+	if err != nil {
+		return p, err
+	}
 	// A command need not read its input, so errors here mean nothing.
 	go func() {
 		_, _ = p.ours[0].Write(input)
 		_ = p.ours[0].Close()
 	}()
-	p.reading.Go(func() { _, _ = io.Copy(stdout, p.ours[1]) })
-	p.reading.Go(func() { _, _ = io.Copy(stderr, p.ours[2]) })
-	go func() {
-		p.reading.Wait()
-		close(p.read)
-	}()
+	p.follow(func() { _, _ = io.Copy(stdout, p.ours[1]) }, func() { _, _ = io.Copy(stderr, p.ours[2]) })
 	return p, nil
 }
 
@@ -95,6 +110,40 @@ func (c *capped) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// lines splits what is written to it. A line past the limit is emitted at once, cut, and its rest is dropped.
+type lines struct {
+	limit    int
+	emit     func(line []byte, cut bool) // must not keep the line
+	text     []byte
+	dropping bool
+}
+
+func (l *lines) Write(p []byte) (int, error) {
+	for piece := range bytes.Lines(p) {
+		piece, ended := bytes.CutSuffix(piece, []byte("\n"))
+		if !l.dropping {
+			room := l.limit - len(l.text)
+			l.text = append(l.text, piece[:min(len(piece), room)]...)
+			if len(piece) > room {
+				l.emit(l.text, true)
+				l.text, l.dropping = nil, true
+			}
+		}
+		if ended {
+			l.flush()
+		}
+	}
+	return len(p), nil
+}
+
+// flush ends the current line. A blank one is not emitted.
+func (l *lines) flush() {
+	if len(bytes.TrimSpace(l.text)) > 0 {
+		l.emit(bytes.TrimSuffix(l.text, []byte("\r")), false)
+	}
+	l.text, l.dropping = nil, false
+}
+
 const tailSize = 2048
 
 // tail keeps the end of what is written to it.
@@ -110,9 +159,11 @@ func (t *tail) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+func (t *tail) words() string { return strings.TrimSpace(string(t.text)) }
+
 // explain is the error for a command that ended so: its own last words, if it had any.
 func (t *tail) explain(exit *exec.ExitError) error {
-	words := strings.TrimSpace(string(t.text))
+	words := t.words()
 	switch {
 	case words == "":
 		return exit
