@@ -42,8 +42,7 @@ func NewClient(rdb redis.UniversalClient, config ClientConfig) (*Client, error) 
 	if rdb == nil {
 		return nil, errors.New("claim.NewClient needs a Redis client")
 	}
-	config.Marks = cmp.Or(config.Marks, MarksInline)
-	_, err := newRules(config.Marks, config.Members, cmp.Or(config.Lease, defaultLease), cmp.Or(config.MaxSize, defaultMaxSize))
+	_, err := newRules(cmp.Or(config.Marks, MarksInline), config.Members, cmp.Or(config.Lease, defaultLease), cmp.Or(config.MaxSize, defaultMaxSize))
 	if err = cmp.Or(err, checkField("Prefix", store.CheckPrefix(config.Prefix))); err != nil {
 		return nil, err
 	}
@@ -55,43 +54,40 @@ func NewClient(rdb redis.UniversalClient, config ClientConfig) (*Client, error) 
 type opened struct {
 	*store.Hash
 	rules  rules.Rules
-	paused bool
+	marks  Marks
+	stored store.Description
+}
+
+// bare is a hash for calls that depend on none of its settings.
+func (c *Client) bare(hash string) *store.Hash {
+	return store.Open(c.rdb, hash, store.Options{Prefix: c.config.Prefix})
 }
 
 func (c *Client) open(ctx context.Context, hash string) (opened, error) {
-	options := store.Options{Prefix: c.config.Prefix}
-	stored, err := store.Open(c.rdb, hash, options).Describe(ctx, false)
+	stored, err := c.bare(hash).Describe(ctx, false)
 	if err != nil {
 		return opened{}, err
 	}
-	where, members := c.config.Marks, c.config.Members
+	return c.openAs(hash, stored, c.config.Marks, c.config.Members)
+}
+
+// openAs goes by these marks and members, unless others are stored.
+func (c *Client) openAs(hash string, stored store.Description, where Marks, members []string) (opened, error) {
 	if stored.Marks != "" {
 		where, members = Marks(stored.Marks), strings.FieldsFunc(stored.Members, func(r rune) bool { return r == ',' })
 	}
-	options.MaxSize = cmp.Or(c.config.MaxSize, stored.MaxSize, defaultMaxSize)
+	where = cmp.Or(where, MarksInline)
+	options := store.Options{Prefix: c.config.Prefix, MaxSize: cmp.Or(c.config.MaxSize, stored.MaxSize, defaultMaxSize)}
 	limits, err := newRules(where, members, cmp.Or(c.config.Lease, stored.Lease, defaultLease), options.MaxSize)
 	if err != nil {
 		return opened{}, fmt.Errorf("hash %q: its stored settings are damaged (%s); `hashclaim reset` drops them", hash, err.Error())
 	}
 	limits.KeepDone, limits.AsRecorded = OnChange(stored.OnChange) == OnChangeKeep, true
-	return opened{store.Open(c.rdb, hash, options), limits, stored.Paused}, nil
+	return opened{store.Open(c.rdb, hash, options), limits, where, stored}, nil
 }
 
 // Match lists the hashes whose names match one of these Redis globs, on every master and in
 // order. It passes over our own keys, and keys of other types.
 func (c *Client) Match(ctx context.Context, globs ...string) ([]string, error) {
 	return store.Match(ctx, c.rdb, globs)
-}
-
-// ResetOptions are the choices for [Client.Reset].
-type ResetOptions struct {
-	// Force drops sidecar results too.
-	Force bool
-}
-
-// Reset drops our keys for a hash: attempts, errors, back-offs, and the marks and members in use.
-// The entries and a pause stay. It fails while any lease on the hash is live and, without Force,
-// if there are sidecar results.
-func (c *Client) Reset(ctx context.Context, hash string, options ResetOptions) error {
-	return store.Open(c.rdb, hash, store.Options{Prefix: c.config.Prefix}).Reset(ctx, options.Force)
 }

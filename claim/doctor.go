@@ -8,7 +8,6 @@ import (
 	"github.com/hashclaim/hashclaim/internal/call"
 	"github.com/hashclaim/hashclaim/internal/checkup"
 	"github.com/hashclaim/hashclaim/internal/nodes"
-	"github.com/hashclaim/hashclaim/internal/store"
 	"github.com/hashclaim/hashclaim/internal/work"
 	"github.com/hashclaim/hashclaim/model"
 )
@@ -92,7 +91,7 @@ func (c *Client) Doctor(ctx context.Context, options DoctorOptions) ([]Finding, 
 }
 
 func (c *Client) checkAccess(ctx context.Context, hash string) checkup.Finding {
-	if _, err := store.Open(c.rdb, hash, store.Options{Prefix: c.config.Prefix}).Describe(ctx, true); err != nil {
+	if _, err := c.bare(hash).Describe(ctx, true); err != nil {
 		return checkup.Finding{Level: checkup.Problem, Check: "access", Message: err.Error(), Advice: "a run stops at this error, so mend it first"}
 	}
 	return checkup.Finding{Level: checkup.OK, Check: "access", Message: "scripts run, and no key or command that we need is known to be denied"}
@@ -141,8 +140,8 @@ func (c *Client) sample(ctx context.Context, hash string) []checkup.Finding {
 	if largest >= slowInlineSize && !h.rules.Sidecar {
 		findings = append(findings, finding(checkup.Warning, "use --marks sidecar", "an entry has %d bytes, which inline marks rewrite at each claim and result", largest))
 	}
-	if h.paused {
-		findings = append(findings, finding(checkup.Warning, "remove the field paused from its locked_meta key", "the hash is paused"))
+	if h.stored.Paused {
+		findings = append(findings, finding(checkup.Warning, "`hashclaim resume` lets the replicas claim again", "the hash is paused"))
 	}
 	return findings
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hashclaim/hashclaim/internal/causes"
 	"github.com/hashclaim/hashclaim/internal/rules"
 	"github.com/hashclaim/hashclaim/internal/store"
 	"github.com/hashclaim/hashclaim/internal/work"
@@ -41,6 +42,10 @@ func newStatus(hash string, t work.Tally) Status {
 
 // Status reads the whole hash, a page at a time, so on a busy hash it is not one moment's picture.
 func (c *Client) Status(ctx context.Context, hash string) (Status, error) {
+	return c.count(ctx, hash, func(*rules.Verdict) {})
+}
+
+func (c *Client) count(ctx context.Context, hash string, visit func(*rules.Verdict)) (Status, error) {
 	h, err := c.open(ctx, hash)
 	if err != nil {
 		return Status{}, err
@@ -51,10 +56,51 @@ func (c *Client) Status(ctx context.Context, hash string) (Status, error) {
 			return Status{}, err
 		}
 		tally[v.State]++
+		visit(v)
 	}
 	status := newStatus(hash, tally)
-	status.Paused = h.paused
+	status.Paused = h.stored.Paused
 	return status, nil
+}
+
+// Overview is a [Status], and why its failed entries failed.
+type Overview struct {
+	Status
+	// Errors are the ten commonest errors, the commonest first. With over a thousand kinds of
+	// error, a count can be too low.
+	Errors []ErrorGroup `json:"errors"`
+	// OtherErrors counts the failed entries that are in none of those groups.
+	OtherErrors int `json:"other_errors"`
+}
+
+// ErrorGroup is failed entries whose errors are the same, or differ only in ids.
+type ErrorGroup struct {
+	// Error has * for an id, and ** for the middle of a long text. It suits [RetryOptions.Error].
+	Error string `json:"error"`
+	Count int    `json:"count"`
+	// Field is one of the entries.
+	Field string `json:"field"`
+}
+
+const mostErrorGroups = 10
+
+// Overview is [Client.Status], and groups the failures by error as it reads, in bounded memory.
+func (c *Client) Overview(ctx context.Context, hash string) (Overview, error) {
+	var tally causes.Tally
+	status, err := c.count(ctx, hash, func(v *rules.Verdict) {
+		if v.State == model.Failed {
+			tally.Add(v.Entry.Field, v.History.Error)
+		}
+	})
+	if err != nil {
+		return Overview{}, err
+	}
+	overview := Overview{Status: status, Errors: []ErrorGroup{}, OtherErrors: status.Failed}
+	for _, group := range tally.Commonest(mostErrorGroups) {
+		overview.Errors = append(overview.Errors, ErrorGroup(group))
+		overview.OtherErrors -= group.Count
+	}
+	return overview, nil
 }
 
 // Info is where one entry stands.
@@ -104,6 +150,8 @@ func timeOf(milliseconds int64) time.Time {
 type ListOptions struct {
 	// States are the states to list. Default all.
 	States []model.State
+	// Error lists only the entries whose error has this text, as in [RetryOptions.Error].
+	Error string
 }
 
 // List streams a hash's entries in no order, in bounded memory. The sequence ends after an error.
@@ -114,13 +162,14 @@ func (c *Client) List(ctx context.Context, hash string, options ListOptions) ite
 			yield(Info{}, err)
 			return
 		}
+		hasError := causes.Matcher(options.Error)
 		for page, err := range h.rules.Survey(ctx, h.Hash) {
 			if err != nil {
 				yield(Info{}, err)
 				return
 			}
 			picked := slices.DeleteFunc(page.Verdicts, func(v rules.Verdict) bool {
-				return len(options.States) > 0 && !slices.Contains(options.States, v.State)
+				return len(options.States) > 0 && !slices.Contains(options.States, v.State) || !hasError(v.History.Error)
 			})
 			if !h.yieldInfos(ctx, picked, yield) {
 				return

@@ -1,6 +1,6 @@
 -- Drops our keys for a hash. A pause stays.
 --
--- Takes: '1' to drop sidecar results too.
+-- Takes: '1' to drop sidecar results too, and '1' to check only.
 -- Returns: the number of live leases, and 1 if results stand in the way. Unless both are 0,
 --   nothing was changed.
 --#include context
@@ -16,10 +16,14 @@ local function has_results()
   return cursor ~= '0' and meta.marks ~= 'inline'
 end
 
+local FORCE, CHECK_ONLY = take_flag(), take_flag()
+
 local live = redis.call('ZCOUNT', LEASES, '(' .. int(now), '+inf')
 if live > 0 then return {live, 0} end
-if not take_flag() and has_results() then return {0, 1} end
+if not FORCE and has_results() then return {0, 1} end
+if CHECK_ONLY then return {0, 0} end
 
 redis.call('UNLINK', STATUS, DUE, LEASES, META)
 if meta.paused then redis.call('HSET', META, 'paused', meta.paused) end
+wake('')
 return {0, 0}

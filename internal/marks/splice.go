@@ -38,6 +38,24 @@ func (d *Doc) Unlocked() string {
 	return text
 }
 
+// Unfinished is the entry without its result. Marks that stand as we append them go altogether;
+// any others keep their places and their spelling, and the result becomes null.
+func (d *Doc) Unfinished(names Names) string {
+	if d.Result() == "" {
+		return d.Unlocked()
+	}
+	bare := d.Bare()
+	if again, err := Parse(bare, names); err == nil && again.Finished(d.time, d.Result()) == d.text {
+		return bare
+	}
+	values := [3]string{resultMark: "null"}
+	if d.locked {
+		values[lockedMark] = "false"
+	}
+	text, _ := d.splice(values)
+	return text
+}
+
 // Inherit makes a replacement that has no marks of its own take them as the old entry did.
 func (d *Doc) Inherit(old *Doc) {
 	if d.marks != [3]member{} {

@@ -12,7 +12,6 @@ var (
 	shareScript = call.Load("share")
 	turnScript  = call.Load("turn")
 	tidyScript  = call.Load("tidy")
-	resetScript = call.Load("reset")
 )
 
 // MakeDue puts pending fields in the due set, and wakes the replicas.
@@ -58,19 +57,4 @@ func (h *Hash) DropReceipts(ctx context.Context) error {
 		return h.rdb.Del(ctx, h.keys[receiptKey], h.outcomeKeys[receiptKey]).Result()
 	})
 	return h.explain(err)
-}
-
-// Reset drops our keys, unless a lease is live or, without force, sidecar results would go with them.
-func (h *Hash) Reset(ctx context.Context, force bool) error {
-	var live, results int64
-	err := h.run(ctx, resetScript, h.keys, append(h.args(1), force), func(r *call.Reply) { live, results = r.Int(), r.Int() })
-	switch {
-	case err != nil:
-		return err
-	case live > 0:
-		return h.lasting("it has live leases (%d); stop its replicas, or wait for the leases to end, and try again", live)
-	case results > 0:
-		return h.lasting("its results are in our keys and would be lost; save them with `hashclaim ls --json`, then use --force")
-	}
-	return nil
 }
