@@ -24,6 +24,7 @@ const (
 type lsFlags struct {
 	clientFlags
 	states         []string
+	withError      string
 	asJSON, values bool
 }
 
@@ -33,11 +34,13 @@ func (a *app) lsCommand() *cobra.Command {
 		Use:   "ls HASH",
 		Short: "List entries with their states, in no order",
 		Example: `  hashclaim ls orders --state failed,invalid
+  hashclaim ls orders --state failed --error 'HTTP 503'
   hashclaim ls orders --state done --values --json`,
 		Args: takes("HASH"),
 		RunE: func(cmd *cobra.Command, args []string) error { return a.ls(cmd.Context(), args[0], f) },
 	}
 	cmd.Flags().StringSliceVar(&f.states, "state", nil, "only these `STATES`: pending, claimed, waiting, done, failed, invalid")
+	cmd.Flags().StringVar(&f.withError, "error", "", "only entries whose error has this `TEXT`, as for retry")
 	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print a JSON line an entry")
 	cmd.Flags().BoolVar(&f.values, "values", false, "add each entry's value")
 	f.register(cmd.Flags())
@@ -45,7 +48,7 @@ func (a *app) lsCommand() *cobra.Command {
 }
 
 func (a *app) ls(ctx context.Context, hash string, f lsFlags) (err error) {
-	var options claim.ListOptions
+	options := claim.ListOptions{Error: f.withError}
 	for _, state := range f.states {
 		if !slices.Contains(model.States(), model.State(state)) {
 			return usagef("--state %q is not one of %v", state, model.States())

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"slices"
 
 	"github.com/spf13/pflag"
@@ -27,7 +28,7 @@ func withMatches(ctx context.Context, client *claim.Client, named, globs []strin
 func (a *app) hashes(ctx context.Context, client *claim.Client, named, globs []string) ([]string, error) {
 	hashes, err := withMatches(ctx, client, named, globs)
 	if err == nil && len(hashes) == 0 && len(globs) > 0 {
-		fmt.Fprintf(a.stderr, "hashclaim: no hash matches %q\n", globs)
+		a.say(slog.LevelWarn, fmt.Sprintf("no hash matches %q", globs))
 	}
 	return hashes, err
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -10,29 +11,46 @@ import (
 )
 
 func (a *app) resetCommand() *cobra.Command {
-	var options claim.ResetOptions
+	var flags clientFlags
+	var force, strip bool
 	cmd := &cobra.Command{
 		Use:   "reset HASH",
-		Short: "Drop our keys for a hash, so that it can be run with other marks",
+		Short: "Drop our keys for a hash and, with --strip, the marks in its entries",
 		Long: `Drop our keys for a hash: attempts, errors, back-offs, and the marks and members in use.
-Failed entries become pending. The entries themselves are not touched. No lease may be live.`,
-		Example: "  hashclaim reset orders",
-		Args:    takes("HASH"),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			client, rdb, err := a.client(cmd.Context(), clientFlags{})
-			if err != nil {
-				return err
+Failed entries become pending, and a pause stays. No lease may be live.
+
+The entries themselves are touched only by --strip. Pause the hash or stop its replicas first, or
+they process every entry again. After an interruption, run the same command again.`,
+		Example: `  hashclaim reset orders
+  hashclaim reset orders --strip --force`,
+		Args: takes("HASH"),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if strip {
+				err = a.mend(cmd.Context(), flags, args, "stripped", func(ctx context.Context, client *claim.Client) (claim.Report, error) {
+					return client.Strip(ctx, args[0], claim.StripOptions{Force: force, Progress: a.progressOf("stripping")})
+				})
+			} else {
+				err = a.reset(cmd.Context(), args[0], claim.ResetOptions{Force: force})
 			}
-			if err := client.Reset(cmd.Context(), args[0], options); err != nil {
-				return err
+			if err == nil {
+				fmt.Fprintf(a.stdout, "%s: reset\n", display.Name(args[0]))
 			}
-			if rdb.Exists(cmd.Context(), args[0]).Val() == 0 {
-				a.noteMissing(args[0])
-			}
-			fmt.Fprintf(a.stdout, "%s: reset\n", display.Name(args[0]))
-			return nil
+			return err
 		},
 	}
-	cmd.Flags().BoolVar(&options.Force, "force", false, "drop sidecar results too")
+	cmd.Flags().BoolVar(&force, "force", false, "drop results too: sidecar ones and, with --strip, inline ones")
+	cmd.Flags().BoolVar(&strip, "strip", false, "also take the marks out of the entries")
+	flags.register(cmd.Flags())
 	return cmd
+}
+
+func (a *app) reset(ctx context.Context, hash string, options claim.ResetOptions) error {
+	client, rdb, err := a.client(ctx, clientFlags{})
+	if err == nil {
+		err = client.Reset(ctx, hash, options)
+	}
+	if err == nil && rdb.Exists(ctx, hash).Val() == 0 {
+		a.noteMissing(hash)
+	}
+	return err
 }

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"text/tabwriter"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -15,78 +17,147 @@ import (
 )
 
 func (a *app) operatingCommands() []*cobra.Command {
-	return []*cobra.Command{a.statusCommand(), a.lsCommand(), a.showCommand(), a.resetCommand(), a.doctorCommand()}
+	return []*cobra.Command{
+		a.statusCommand(), a.lsCommand(), a.showCommand(), a.retryCommand(), a.skipCommand(),
+		a.pauseCommand(), a.resumeCommand(), a.resetCommand(), a.doctorCommand(),
+	}
+}
+
+type statusFlags struct {
+	clientFlags
+	named, globs          []string
+	asJSON, errors, watch bool
+	interval              time.Duration
 }
 
 func (a *app) statusCommand() *cobra.Command {
-	var flags clientFlags
-	var asJSON bool
-	var globs []string
+	var f statusFlags
 	cmd := &cobra.Command{
 		Use:   "status HASH...",
-		Short: "Count the entries in each state",
+		Short: "Count the entries in each state, and group the failures by error",
+		Long: `Count the entries in each state, and group the failures by error. It reads the whole hash.
+
+In an error, * stands for an id and ** for the middle of a long text. Give the text as it is
+printed to the --error of retry or ls.`,
 		Example: `  hashclaim status orders invoices
+  hashclaim status orders --watch
   hashclaim status --match 'orders:*' --json`,
 		RunE: func(cmd *cobra.Command, named []string) error {
-			if len(named)+len(globs) == 0 {
+			switch f.named = named; {
+			case len(named)+len(f.globs) == 0:
 				return usagef("status needs HASH or --match")
+			case f.interval < shortestInterval:
+				return usagef("--interval must be at least %v", shortestInterval)
 			}
-			client, _, err := a.client(cmd.Context(), flags)
+			client, _, err := a.client(cmd.Context(), f.clientFlags)
 			if err != nil {
 				return err
 			}
-			hashes, err := a.hashes(cmd.Context(), client, named, globs)
-			if err != nil {
-				return err
+			if f.watch {
+				return a.watch(cmd.Context(), client, f)
 			}
-			statuses, err := a.statuses(cmd.Context(), client, hashes)
-			if asJSON {
-				for _, status := range statuses {
-					err = cmp.Or(printJSON(a.stdout, status), err)
-				}
-				return err
-			}
-			return cmp.Or(err, printStatuses(a.stdout, statuses))
+			return a.status(cmd.Context(), client, f)
 		},
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print a JSON line a hash")
-	registerMatch(cmd.Flags(), &globs)
-	flags.register(cmd.Flags())
+	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print a JSON line a hash")
+	cmd.Flags().BoolVar(&f.errors, "errors", false, "with --json, add the failures by error")
+	cmd.Flags().BoolVar(&f.watch, "watch", false, "keep counting, and add the rate, the time left and the live replicas")
+	cmd.Flags().DurationVar(&f.interval, "interval", time.Second, "the least pause between counts with --watch; a large hash gets longer ones")
+	registerMatch(cmd.Flags(), &f.globs)
+	f.register(cmd.Flags())
 	return cmd
 }
 
-// statuses goes on past a hash that cannot be read.
-func (a *app) statuses(ctx context.Context, client *claim.Client, hashes []string) ([]claim.Status, error) {
-	var statuses []claim.Status
-	var errs []error
-	for _, hash := range hashes {
-		status, err := client.Status(ctx, hash)
-		if err != nil {
-			errs = append(errs, err)
-			continue
-		}
-		if statuses = append(statuses, status); status.Total == 0 {
-			a.noteMissing(hash)
+func (a *app) status(ctx context.Context, client *claim.Client, f statusFlags) error {
+	hashes, err := a.hashes(ctx, client, f.named, f.globs)
+	if err != nil {
+		return err
+	}
+	found, err := overviews(ctx, client, hashes)
+	for _, o := range found {
+		if o.Total == 0 {
+			a.noteMissing(o.Hash)
 		}
 	}
-	return statuses, errors.Join(errs...)
+	if !f.asJSON {
+		return cmp.Or(err, printOverviews(a.stdout, found))
+	}
+	for _, o := range found {
+		err = cmp.Or(printJSON(a.stdout, newStatusJSON(o, f.errors)), err)
+	}
+	return err
 }
 
-func printStatuses(out io.Writer, statuses []claim.Status) error {
-	if len(statuses) == 0 {
+// overviews goes on past a hash that cannot be read.
+func overviews(ctx context.Context, client *claim.Client, hashes []string) ([]claim.Overview, error) {
+	var found []claim.Overview
+	var errs []error
+	for _, hash := range hashes {
+		o, err := client.Overview(ctx, hash)
+		if err == nil {
+			found = append(found, o)
+		} else if errs = append(errs, err); ctx.Err() != nil || errors.As(err, new(net.Error)) && len(errs) >= mostUnanswered {
+			break
+		}
+	}
+	return found, errors.Join(errs...)
+}
+
+// mostUnanswered is how many errors it takes to give up on a server that is away. Each may cost a timeout.
+const mostUnanswered = 3
+
+type statusJSON struct {
+	claim.Status
+	Errors      []claim.ErrorGroup `json:"errors,omitzero"`
+	OtherErrors *int               `json:"other_errors,omitzero"`
+}
+
+func newStatusJSON(o claim.Overview, withErrors bool) statusJSON {
+	if withErrors {
+		return statusJSON{o.Status, o.Errors, &o.OtherErrors}
+	}
+	return statusJSON{Status: o.Status}
+}
+
+const statusHeader = "HASH\tTOTAL\tPENDING\tCLAIMED\tWAITING\tDONE\tFAILED\tINVALID"
+
+func statusRow(s claim.Status) string {
+	name := display.Name(s.Hash)
+	if s.Paused {
+		name += " (paused)"
+	}
+	return fmt.Sprintf("%s\t%d\t%d\t%d\t%d\t%d\t%d\t%d", name, s.Total, s.Pending, s.Claimed, s.Waiting, s.Done, s.Failed, s.Invalid)
+}
+
+func printOverviews(out io.Writer, found []claim.Overview) error {
+	if len(found) == 0 {
 		return nil
 	}
 	table := newTable(out)
-	fmt.Fprintln(table, "HASH\tTOTAL\tPENDING\tCLAIMED\tWAITING\tDONE\tFAILED\tINVALID")
-	for _, s := range statuses {
-		name := display.Name(s.Hash)
-		if s.Paused {
-			name += " (paused)"
-		}
-		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%d\t%d\t%d\n", name, s.Total, s.Pending, s.Claimed, s.Waiting, s.Done, s.Failed, s.Invalid)
+	fmt.Fprintln(table, statusHeader)
+	for _, o := range found {
+		fmt.Fprintln(table, statusRow(o.Status))
+	}
+	for _, o := range found {
+		printFailures(table, o)
 	}
 	return table.Flush()
 }
+
+func printFailures(table *tabwriter.Writer, o claim.Overview) {
+	if o.Failed == 0 {
+		return
+	}
+	fmt.Fprintf(table, "\nFailures in %s:\nCOUNT\tSUCH AS\tERROR\n", display.Name(o.Hash))
+	for _, group := range o.Errors {
+		fmt.Fprintf(table, "%d\t%s\t%s\n", group.Count, display.Short(display.Name(group.Field), fieldWidth), display.Text(group.Error))
+	}
+	if o.OtherErrors > 0 {
+		fmt.Fprintf(table, "%d\t\t(other errors; `hashclaim ls --state failed` lists them all)\n", o.OtherErrors)
+	}
+}
+
+const fieldWidth = 40
 
 func newTable(out io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(out, 0, 0, 2, ' ', 0) }
 
