@@ -16,6 +16,8 @@ func isUnsafe(r rune) bool {
 	return unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
+func isInvisible(r rune) bool { return !unicode.IsPrint(r) }
+
 // Text is s on one line, with unsafe runes and stray bytes written as escapes.
 func Text(s string) string {
 	var b strings.Builder
@@ -33,7 +35,7 @@ func Text(s string) string {
 
 // Name is a hash's or a field's name, in quotes if it could be misread without them.
 func Name(s string) string {
-	if s == "" || s != Text(s) || s != strings.TrimSpace(s) || s[0] == '"' {
+	if s == "" || s != Text(s) || s != strings.TrimSpace(s) || s[0] == '"' || strings.ContainsFunc(s, isInvisible) {
 		return strconv.Quote(s)
 	}
 	return s
