@@ -5,7 +5,9 @@ go 1.26.0
 replace github.com/hashclaim/hashclaim => ../
 
 require (
+	github.com/bsm/redislock v0.10.0
 	github.com/dustin/go-humanize v1.1.0
+	github.com/go-redsync/redsync/v4 v4.18.1
 	github.com/hashclaim/hashclaim v0.0.0-00010101000000-000000000000
 	github.com/hibiken/asynq v0.26.0
 	github.com/redis/go-redis/v9 v9.24.1

@@ -22,8 +22,8 @@ func describeMachine() string {
 	return fmt.Sprintf("%d cores (%s), %s, %s", runtime.NumCPU(), processor, runtime.GOOS, runtime.Version())
 }
 
-func serverVersion(ctx context.Context, program string) (string, error) {
-	s, err := startServer(ctx, program)
+func serverVersion(ctx context.Context, program string, args ...string) (string, error) {
+	s, err := startServer(ctx, program, args...)
 	if err != nil {
 		return "", err
 	}

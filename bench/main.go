@@ -13,22 +13,38 @@ import (
 	"os/signal"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
 	"github.com/redis/go-redis/v9/logging"
+	"golang.org/x/sync/errgroup"
 )
 
 // scenario is one section of the page.
 type scenario struct {
 	name, title string
 	run         func(*bench, context.Context, *report) error
+	// waits is set if it leaves the machine nearly idle. Those run last, side by side.
+	waits bool
 }
 
+// errSkipped is for a scenario that cannot run here. Its section stays as it is.
+var errSkipped = errors.New("skipped")
+
 var scenarios = []scenario{
-	{"settings", "The peers' settings", (*bench).trySettings},
-	{"throughput", "Beside the queues", (*bench).throughput},
-	{"large", "Entries of 10 KB", (*bench).largeEntries},
+	{name: "settings", title: "The peers' settings", run: (*bench).trySettings},
+	{name: "throughput", title: "Beside the queues", run: (*bench).throughput},
+	{name: "large", title: "Entries of 10 KB", run: (*bench).largeEntries},
+	{name: "replicas", title: "Slow handlers on several replicas", run: (*bench).replicas},
+	{name: "million", title: "A million entries", run: (*bench).growth},
+	{name: "idle", title: "Idle replicas", run: (*bench).idle},
+	{name: "put", title: "From put to the handler", run: (*bench).put},
+	{name: "notified", title: "From HSET to the handler, with field notifications", run: (*bench).notified},
+	{name: "locks", title: "Uncontended locks", run: (*bench).uncontended},
+	{name: "handover", title: "Contended locks", run: (*bench).handover},
+	{name: "swept", title: "From HSET to the handler, without notifications", run: (*bench).swept, waits: true},
+	{name: "recovery", title: "Recovery after kill -9", run: (*bench).recovery, waits: true},
 }
 
 // sizes say how much is measured. The targets are stated for the defaults.
@@ -48,8 +64,11 @@ type bench struct {
 	redis, notifyRedis   string // programs
 	version, bullVersion string // the latter is empty without BullMQ
 	command              string
+	ours                 *contender // for the scenarios that have only one kind of marks
 
-	best map[*contender]settings
+	best       map[*contender]settings
+	shared     *server // see doneMillion
+	publishing sync.Mutex
 }
 
 func main() {
@@ -89,12 +108,24 @@ func run(ctx context.Context, args []string) error {
 	if err := os.MkdirAll(b.out, 0o755); err != nil {
 		return err
 	}
+	return b.playAll(ctx, chosen)
+}
+
+func (b *bench) playAll(ctx context.Context, chosen []scenario) error {
+	defer func() {
+		if b.shared != nil {
+			b.shared.stop()
+		}
+	}()
+	var waiting errgroup.Group
 	for _, s := range chosen {
-		if err := b.play(ctx, s); err != nil {
-			return fmt.Errorf("%s: %w", s.name, cmp.Or(context.Cause(ctx), err))
+		if s.waits {
+			waiting.Go(func() error { return b.play(ctx, s) })
+		} else if err := b.play(ctx, s); err != nil {
+			return err
 		}
 	}
-	return nil
+	return waiting.Wait()
 }
 
 func findServer() string {
@@ -107,8 +138,14 @@ func (b *bench) parse(args []string) (chosen []scenario, withBull bool, err erro
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	flags.StringVar(&b.out, "out", "../docs", "the `folder` for speed.md and speed.svg, from bench/")
 	flags.BoolVar(&withBull, "bullmq", true, "measure BullMQ too, if Node is installed")
-	flags.IntVar(&b.entries, "entries", b.entries, "entries in a round")
-	flags.IntVar(&b.rounds, "rounds", b.rounds, "rounds of throughput and locks")
+	flags.IntVar(&b.entries, "entries", b.entries, "entries in a round of throughput; the other small sizes follow it")
+	flags.IntVar(&b.million, "million", b.million, "entries in the large hash")
+	flags.IntVar(&b.samples, "samples", b.samples, "samples behind a pickup's p99; handover takes half as many")
+	flags.DurationVar(&b.settle, "settle", b.settle, "how long replicas run before they count as idle")
+	flags.DurationVar(&b.window, "window", b.window, "how long idle replicas are watched, and swept's writes are spread over")
+	flags.StringVar(&b.notifyRedis, "notify-server", "", "the `program` of a Redis 8.8 or later, for notified (default the usual server)")
+	marks := flags.String("marks", "inline", "inline or sidecar, for replicas, idle, put, notified and swept")
+	flags.IntVar(&b.rounds, "rounds", b.rounds, "rounds of throughput; locks has five times as many")
 	flags.IntVar(&b.sideRounds, "side-rounds", b.sideRounds, "rounds of the other scenarios")
 	flags.Usage = func() {
 		fmt.Fprint(flags.Output(), "Usage: go run -C bench . [FLAGS] [SCENARIO...]\n\nExample: go run -C bench . -out /tmp/speed -entries 20000 throughput\n\nScenarios (default all):\n")
@@ -121,6 +158,10 @@ func (b *bench) parse(args []string) (chosen []scenario, withBull bool, err erro
 	_ = flags.Parse(args) // It exits on an error.
 	if min(b.entries, b.million, b.rounds, b.sideRounds, b.samples) < 1 || b.window <= 0 {
 		return nil, false, errors.New("sizes, rounds and the window must be positive")
+	}
+
+	if b.ours = map[string]*contender{"inline": inline, "sidecar": sidecar}[*marks]; b.ours == nil {
+		return nil, false, errors.New("-marks must be inline or sidecar")
 	}
 
 	// The page gets the command without this machine's paths.
@@ -145,10 +186,15 @@ func (b *bench) parse(args []string) (chosen []scenario, withBull bool, err erro
 func (b *bench) play(ctx context.Context, s scenario) error {
 	log.Print(s.name)
 	var r report
-	if err := s.run(b, ctx, &r); err != nil {
-		return err
+	if err := s.run(b, ctx, &r); errors.Is(err, errSkipped) {
+		log.Print("  ", err)
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("%s: %w", s.name, cmp.Or(context.Cause(ctx), err))
 	}
-	r.say("<sub>%s on loopback; %s. `%s`</sub>", b.version, describeMachine(), b.command)
+	b.publishing.Lock()
+	defer b.publishing.Unlock()
+	r.say("<sub>%s on loopback; %s. `%s`</sub>", cmp.Or(r.server, b.version), describeMachine(), b.command)
 	fmt.Printf("\n## %s\n\n%s", s.title, &r.body)
 	for i := range r.targets {
 		t := &r.targets[i]

@@ -9,6 +9,7 @@ import (
 type report struct {
 	body    strings.Builder // Markdown
 	targets []target
+	server  string // if it is not the usual one
 	chart   string // SVG, if it has one
 }
 

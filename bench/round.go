@@ -15,7 +15,6 @@ type trial struct {
 	job
 
 	rate       samples // entries a second
-	seconds    samples // for an entry
 	redisCPU   samples // seconds for an entry
 	redisBytes samples // for an entry, with its result
 	peakBytes  samples // of the workers
@@ -88,7 +87,6 @@ func (t *trial) runOn(ctx context.Context, s *server) error {
 	}
 	entries := float64(t.Entries)
 	t.rate.add(entries / took)
-	t.seconds.add(took / entries)
 	t.redisCPU.add((after.cpuSeconds() - before.cpuSeconds()) / entries)
 	t.redisBytes.add((full - empty) / entries)
 	t.scripts.add(after.number("cmdstat_evalsha.calls"))

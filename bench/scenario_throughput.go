@@ -12,9 +12,11 @@ import (
 // peers are the contenders other than hashclaim that can run here.
 func (b *bench) peers() []*contender {
 	return slices.DeleteFunc(slices.Clone(contenders), func(c *contender) bool {
-		return c == inline || c == sidecar || c == bullQueue && b.bullVersion == ""
+		return c == inline || c == sidecar || !b.canRun(c)
 	})
 }
+
+func (b *bench) canRun(c *contender) bool { return c != bullQueue || b.bullVersion != "" }
 
 func (b *bench) peerVersions() string {
 	return fmt.Sprintf("The queues are %s and %s.", moduleVersion("asynq"), cmp.Or(b.bullVersion, "no other: BullMQ was left out"))

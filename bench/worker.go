@@ -106,8 +106,13 @@ func (w *crew) begin() {
 	}
 }
 
+// patience is far beyond anything that is measured here. It keeps a lost entry from hanging the run.
+const patience = 10 * time.Minute
+
 func (w *crew) next() (string, error) {
 	select {
+	case <-time.After(patience):
+		return "", fmt.Errorf("the workers have reported nothing for %v", patience)
 	case line := <-w.lines:
 		return line, nil
 	case <-w.ctx.Done():

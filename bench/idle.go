@@ -1,0 +1,66 @@
+package main
+
+import (
+	"context"
+	"log"
+	"time"
+
+	"github.com/hashclaim/hashclaim/internal/backoff"
+)
+
+// startDone starts a server with a hash that hashclaim has drained.
+func (b *bench) startDone(ctx context.Context, entries int, program string, args ...string) (*server, error) {
+	log.Printf("  draining %s entries", exact(entries))
+	s, err := startServer(ctx, program, args...)
+	if err != nil {
+		return nil, err
+	}
+	if err := newTrial(b.ours, b.ours.candidates[0], entries).runOn(ctx, s); err != nil {
+		s.stop()
+		return nil, err
+	}
+	return s, nil
+}
+
+// doneMillion is set up once, for all the scenarios that need it. Each leaves every entry done.
+func (b *bench) doneMillion(ctx context.Context) (s *server, err error) {
+	if b.shared == nil {
+		b.shared, err = b.startDone(ctx, b.million, b.redis)
+	}
+	return b.shared, err
+}
+
+// settled starts replicas with default settings, and gives their start-up sweep time to end.
+func (b *bench) settled(ctx context.Context, s *server, j job) (*crew, error) {
+	j.Addr, j.Stay, j.Announce = s.addr, true, true
+	w, err := hire(ctx, b.ours, j)
+	if err != nil {
+		return nil, err
+	}
+	w.begin()
+	if err := w.outlast(b.settle); err != nil {
+		w.kill()
+		return nil, err
+	}
+	return w, nil
+}
+
+// outlast waits, and fails if a worker exits meanwhile.
+func (w *crew) outlast(d time.Duration) error {
+	backoff.Sleep(w.ctx, d)
+	return context.Cause(w.ctx)
+}
+
+// shareOfCore is how busy the server is while f runs.
+func (s *server) shareOfCore(ctx context.Context, f func() error) (float64, error) {
+	before, err := s.info(ctx, "cpu")
+	if err != nil {
+		return 0, err
+	}
+	began := time.Now()
+	if err := f(); err != nil {
+		return 0, err
+	}
+	after, err := s.info(ctx, "cpu")
+	return (after.cpuSeconds() - before.cpuSeconds()) / time.Since(began).Seconds(), err
+}

@@ -1,0 +1,153 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"strconv"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/hashclaim/hashclaim/internal/backoff"
+)
+
+// lockTrial is a library with so many callers, each on a name of its own.
+type lockTrial struct {
+	locker
+	callers int
+
+	rate, redisCPU samples // of pairs of lock and unlock
+}
+
+func (b *bench) uncontended(ctx context.Context, r *report) error {
+	// The differences are small beside a machine's moods, so the rounds are many and short.
+	rounds, pairs := 5*b.rounds, max(b.entries/50, 16)
+	var trials []*lockTrial
+	for _, callers := range []int{1, 16} {
+		for _, l := range []locker{ourLocker, redsyncLocker, bsmLocker} {
+			trials = append(trials, &lockTrial{locker: l, callers: callers})
+		}
+	}
+	for round := range rounds {
+		for i := range trials {
+			if err := trials[(i+round)%len(trials)].round(ctx, b.redis, pairs); err != nil {
+				return err
+			}
+		}
+	}
+	rows := [][]string{{"library", "callers", "pairs a second", "Redis CPU a pair"}}
+	for _, t := range trials {
+		rows = append(rows, []string{t.name, exact(t.callers), t.rate.spread(), duration(t.redisCPU.median())})
+	}
+	r.say("Lock and unlock with nobody else asking, each caller on a name of its own. The median and range of %d rounds of %s pairs, beside %s and %s.",
+		rounds, exact(pairs), moduleVersion("redsync"), moduleVersion("redislock"))
+	r.table(rows)
+	for _, peer := range trials[1:3] {
+		r.atLeast("uncontended lock and unlock, against the rate of "+peer.name, trials[0].rate.median()/peer.rate.median(), 1, times)
+	}
+	return nil
+}
+
+func (t *lockTrial) round(ctx context.Context, program string, pairs int) error {
+	s, err := startServer(ctx, program)
+	if err != nil {
+		return err
+	}
+	defer s.stop()
+	rdb := redis.NewClient(&redis.Options{Addr: s.addr})
+	defer func() { _ = rdb.Close() }()
+	take, each := t.open(rdb), pairs/t.callers
+	if err := t.repeat(ctx, take, 10); err != nil { // This connects, and loads the scripts.
+		return err
+	}
+	began := time.Now()
+	share, err := s.shareOfCore(ctx, func() error { return t.repeat(ctx, take, each) })
+	rate := float64(each*t.callers) / time.Since(began).Seconds()
+	t.rate.add(rate)
+	t.redisCPU.add(share / rate)
+	return err
+}
+
+func (t *lockTrial) repeat(ctx context.Context, take acquire, pairs int) error {
+	var callers errgroup.Group
+	for caller := range t.callers {
+		callers.Go(func() error {
+			name := "name:" + strconv.Itoa(caller)
+			for range pairs {
+				release, err := take(ctx, name)
+				if err == nil {
+					err = release(ctx)
+				}
+				if err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return callers.Wait()
+}
+
+// A hold is as long as redsync's longest pause at most, so a release falls anywhere between its tries.
+const shortestHold, longestHold = 5 * time.Millisecond, 250 * time.Millisecond
+
+func (b *bench) handover(ctx context.Context, r *report) error {
+	const names = 10
+	s, err := startServer(ctx, b.redis)
+	if err != nil {
+		return err
+	}
+	defer s.stop()
+	lockers, each := []locker{ourLocker, redsyncLocker}, max(b.samples/2/names, 1)
+	waits := []samples{make(samples, names*each), make(samples, names*each)}
+	group, ctx := errgroup.WithContext(ctx)
+	for i, l := range lockers {
+		for n := range names {
+			group.Go(func() error { return l.handOver(ctx, s.addr, l.name+strconv.Itoa(n), waits[i][n*each:][:each]) })
+		}
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	rows := [][]string{{"library", "samples", "median", "p99"}}
+	for i, l := range lockers {
+		rows = append(rows, []string{l.name, exact(len(waits[i])), duration(waits[i].median()), duration(waits[i].p99())})
+	}
+	r.say("From before the holder's release until a waiter on another connection has the lock, after a hold of %v to %v. "+
+		"%s has its default pause between tries; a shorter one is quicker, and costs more calls.", shortestHold, longestHold, moduleVersion("redsync"))
+	r.table(rows)
+	r.atMost("a lock's hand-over, of redsync's median time", waits[0].median()/waits[1].median(), 0.1, percent)
+	return nil
+}
+
+// handOver has two clients pass a lock to and fro, and fills in the time that each pass took.
+func (l locker) handOver(ctx context.Context, addr, name string, waits samples) error {
+	var clients [2]acquire
+	for i := range clients {
+		rdb := redis.NewClient(&redis.Options{Addr: addr})
+		defer func() { _ = rdb.Close() }()
+		clients[i] = l.open(rdb)
+	}
+	release, err := clients[1](ctx, name)
+	if err != nil {
+		return err
+	}
+	for i := range waits {
+		var released time.Time
+		var holder errgroup.Group
+		holder.Go(func() error {
+			backoff.Sleep(ctx, shortestHold+rand.N(longestHold-shortestHold))
+			released = time.Now()
+			return release(ctx)
+		})
+		next, err := clients[i%2](ctx, name)
+		acquired := time.Now()
+		if err := errors.Join(err, holder.Wait()); err != nil {
+			return err
+		}
+		release, waits[i] = next, acquired.Sub(released).Seconds()
+	}
+	return release(ctx)
+}
