@@ -53,7 +53,11 @@ func (c *Client) Load(ctx context.Context, hash string, records iter.Seq2[Record
 	if err != nil {
 		return LoadSummary{}, err
 	}
-	batch := &loadBatch{opened: h, options: options}
+	before, err := h.Describe(ctx, false)
+	if err != nil {
+		return LoadSummary{}, err
+	}
+	batch := &loadBatch{opened: h, options: options, wasEmpty: before.Length == 0}
 	check := loadCheck{seeds: [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}, seen: map[[2]uint64]place{}}
 	for record, unread := range records {
 		if err = cmp.Or(unread, ctx.Err()); err != nil {

@@ -3,6 +3,7 @@ package claim
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -29,6 +30,8 @@ type loaded struct {
 type loadBatch struct {
 	opened
 	options LoadOptions
+	// wasEmpty spares the looks, until a write finds its field there.
+	wasEmpty bool
 
 	mu      sync.Mutex // shared with the linger
 	records []loaded
@@ -42,7 +45,7 @@ func (b *loadBatch) add(ctx context.Context, record loaded) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	size := len(record.field) + len(record.value)
-	if len(b.records) == store.BatchSize || b.size+size > store.BatchBytes {
+	if len(b.records) == store.PutSize || b.size+size > store.BatchBytes {
 		b.flush(ctx)
 	}
 	if len(b.records) == 0 {
@@ -74,19 +77,15 @@ func (b *loadBatch) flush(ctx context.Context) {
 // step deals with as many records as one look covers, and returns the others. A write holds only
 // if its field is still as it was seen, or two loads of one file could undo a result between them.
 func (b *loadBatch) step(ctx context.Context, records []loaded) (rest []loaded, err error) {
-	fields := make([]string, len(records))
-	for i := range records {
-		fields[i] = records[i].field
-	}
-	view, err := b.Look(ctx, fields)
+	entries, err := b.entriesOf(ctx, records)
 	if err != nil {
 		return nil, err
 	}
 
 	put := store.PutRequest{MaxSize: b.rules.MaxSize, Due: b.summary.New+b.summary.Changed < loadDue}
 	var written []*loaded
-	for i := range view.Entries {
-		record, stored := &records[i], &view.Entries[i].Value
+	for i := range entries {
+		record, stored := &records[i], &entries[i].Value
 		switch {
 		case !stored.Missing && b.isUnchanged(record, *stored):
 			b.count(&b.summary.Unchanged, record)
@@ -106,14 +105,26 @@ func (b *loadBatch) step(ctx context.Context, records []loaded) (rest []loaded, 
 	for i, record := range written {
 		switch {
 		case !b.options.DryRun && reply.Codes[i] != store.OK:
-			rest = append(rest, *record)
+			rest, b.wasEmpty = append(rest, *record), false
 		case put.Writes[i].Over.Missing:
 			b.count(&b.summary.New, record)
 		default:
 			b.count(&b.summary.Changed, record)
 		}
 	}
-	return append(rest, records[len(view.Entries):]...), nil
+	return append(rest, records[len(entries):]...), nil
+}
+
+func (b *loadBatch) entriesOf(ctx context.Context, records []loaded) ([]store.Entry, error) {
+	if b.wasEmpty {
+		return slices.Repeat([]store.Entry{{Value: store.Value{Missing: true}}}, len(records)), nil
+	}
+	fields := make([]string, len(records))
+	for i := range records {
+		fields[i] = records[i].field
+	}
+	view, err := b.Look(ctx, fields)
+	return view.Entries, err
 }
 
 // isUnchanged sets the marks aside, except for a result that the record itself brings.

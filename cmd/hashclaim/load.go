@@ -71,23 +71,30 @@ func (a *app) load(ctx context.Context, hash, path string, f loadFlags) error {
 	pass := func(from io.Reader, options claim.LoadOptions) (claim.LoadSummary, error) {
 		records := a.withProgress(input.Read(from, f.input), from, options.DryRun)
 		f.input.Note = nil // Once is enough.
-		return client.Load(ctx, hash, records, options)
+		summary, err := client.Load(ctx, hash, records, options)
+		switch {
+		case err != nil && options.DryRun:
+			err = fmt.Errorf("%w; nothing was written", err)
+		case err != nil:
+			err = fmt.Errorf("%w; records written before that: %d (%s)", err, summary.New+summary.Changed, loadCounts(summary))
+		}
+		return summary, err
 	}
 
 	var summary claim.LoadSummary
 	if section := sectionOf(file); section == nil {
 		summary, err = pass(file, f.LoadOptions)
-	} else if summary, err = pass(section, claim.LoadOptions{DryRun: true, OnlyNew: f.OnlyNew}); err != nil {
-		summary = claim.LoadSummary{}
-	} else if !f.DryRun && summary.New+summary.Changed > 0 {
-		summary, err = pass(io.NewSectionReader(section.Outer()), f.LoadOptions)
+	} else {
+		summary, err = pass(section, claim.LoadOptions{DryRun: true, OnlyNew: f.OnlyNew})
+		if err == nil && !f.DryRun && summary.New+summary.Changed > 0 {
+			summary, err = pass(io.NewSectionReader(section.Outer()), f.LoadOptions)
+		}
 	}
-
-	switch {
-	case err != nil && (f.DryRun || summary.Total() == 0):
-		return fmt.Errorf("%s: %w; nothing was written", name, err)
-	case err != nil:
-		return fmt.Errorf("%s: %w; loaded before that: %s; it is safe to load them again", name, err, loadCounts(summary))
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	if summary.Total() == 0 {
+		fmt.Fprintf(a.stderr, "hashclaim: warning: %s has no records\n", name)
 	}
 	a.reportLoad(hash, summary, f.DryRun)
 	return nil

@@ -3,11 +3,18 @@ package input
 import (
 	"errors"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 )
 
-var usualDelimiters = []string{",", ";", "\t", "|"}
+var (
+	usualDelimiters = []string{",", ";", "\t", "|"}
+	startsJSON      = regexp.MustCompile(`^\s*(\[?\s*\{\s*("|$)|\[\s*$)`)
+)
+
+// longestTitle is how many lines a title that is just the key's name may stand above the header.
+const longestTitle = 10
 
 // header is a row, as one delimiter splits it.
 type header struct {
@@ -42,7 +49,10 @@ func findHeader(r *rows, key string, delimiters []string) (*header, error) {
 			return found, nil
 		}
 	}
+	jsonAt := slices.IndexFunc(r.kept, startsJSON.MatchString)
 	switch {
+	case jsonAt > 0 && !isBlank(r.kept[:jsonAt]):
+		return nil, errorAt(1, "the JSON starts only on line %d; remove the text around it", jsonAt+1)
 	case r.failed != nil && !errors.Is(r.failed, io.EOF):
 		return nil, r.failed
 	case isBlank(r.kept) && r.failed != nil:
@@ -58,11 +68,22 @@ func (h *header) has(key string) bool {
 	return count > 0
 }
 
-// isTitle reports whether a row only mentions the key: the next one does too, and has more columns.
+// isTitle reports whether a row only mentions the key: one below it does too, and has more columns.
 func isTitle(r *rows, h *header, key string, delimiters []string) bool {
-	return slices.ContainsFunc(splitEachWay(r, h.last, delimiters), func(next *header) bool {
-		return next.has(key) && len(next.names) > len(h.names) && (next.delimiter == h.delimiter || len(h.names) == 1)
-	})
+	below := 1
+	if len(h.names) == 1 {
+		below = longestTitle
+	} else {
+		delimiters = []string{h.delimiter}
+	}
+	for line := h.last; line < h.last+below && line <= len(r.kept); line++ {
+		for _, next := range splitEachWay(r, line, delimiters) {
+			if next.has(key) && len(next.names) > len(h.names) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // splitEachWay reads the first row after this line, with each delimiter under which it is well formed.
@@ -82,7 +103,8 @@ func splitEachWay(r *rows, line int, delimiters []string) (headers []*header) {
 			h.names = h.names[:len(h.names)-1]
 		}
 		// Only a header with a space after every delimiter shows that such spaces are not data.
-		h.padded = len(h.names) > 1 && strings.Count(r.kept[first-1], delimiter+" ") >= len(h.names)-1
+		text := strings.TrimRight(r.kept[first-1], delimiter+" ")
+		h.padded = len(h.names) > 1 && strings.Count(text, delimiter+" ") == strings.Count(text, delimiter)
 		headers = append(headers, h)
 	}
 	return headers

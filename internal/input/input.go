@@ -28,7 +28,7 @@ type Options struct {
 	Delimiter string // one character, or "tab"
 	Encoding  string // of a file with no byte-order mark
 
-	// Note, if set, is told of lines that are passed over.
+	// Note, if set, is told of lines that are left out, or that perhaps should be.
 	Note func(string)
 }
 
@@ -81,6 +81,9 @@ func open(file io.Reader, options Options) (source, error) {
 	text, err := decode(file, options.Encoding)
 	if err != nil {
 		return nil, err
+	}
+	if options.Note == nil {
+		options.Note = func(string) {}
 	}
 	if strings.HasPrefix(options.Format, "json") || options.Format == "" && options.Delimiter == "" && looksLikeJSON(text.Reader) {
 		return &jsonSource{text: text, key: options.Key}, nil

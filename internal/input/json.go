@@ -114,13 +114,16 @@ func (s *jsonSource) readRecord() error {
 	s.record = append(s.record[:0], '{')
 	quoted, escaped, last := false, false, byte('{')
 	for depth := 1; depth > 0; {
+		if quoted && !escaped {
+			s.record = s.appendPlain(s.record)
+		}
 		c, err := s.text.next()
 		switch {
-		case errors.Is(err, io.EOF), quoted && c == '\n':
-			return nil
-		case err != nil:
+		case err != nil && !errors.Is(err, io.EOF):
 			return err
-		case len(s.record) == LongestRecord:
+		case err != nil, quoted && c == '\n':
+			return nil
+		case len(s.record) >= LongestRecord:
 			return errEndless
 		case quoted:
 			quoted, escaped = escaped || c != '"', !escaped && c == '\\'

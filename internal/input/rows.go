@@ -53,13 +53,14 @@ func (r *rows) nextLine() (string, error) {
 func (r *rows) readLine() error {
 	r.buffer = r.buffer[:0]
 	for {
+		r.buffer = r.text.appendPlain(r.buffer)
 		c, err := r.text.next()
 		switch {
 		case c == '\n', errors.Is(err, io.EOF) && len(r.buffer) > 0:
 			return checkText(r.buffer, r.line+1)
 		case err != nil:
 			return err
-		case len(r.buffer) == LongestRecord:
+		case len(r.buffer) >= LongestRecord:
 			return errorAt(r.line+1, "%w", errEndless)
 		}
 		r.buffer = append(r.buffer, c)

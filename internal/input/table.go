@@ -13,6 +13,7 @@ type table struct {
 	*header
 	rows   *rows
 	key    int // its column
+	note   func(string)
 	record []byte
 }
 
@@ -37,10 +38,10 @@ func openTable(text *text, options Options) (*table, error) {
 	if count > 1 {
 		return nil, errorAt(h.first, "%d columns could be the key %q; give --key its exact spelling", count, options.Key)
 	}
-	if options.Note != nil && !isBlank(r.kept[:h.first-1]) {
+	if !isBlank(r.kept[:h.first-1]) {
 		options.Note(fmt.Sprintf("the header is on line %d; what is above it is left out", h.first))
 	}
-	return &table{header: h, rows: r, key: key}, nil
+	return &table{header: h, rows: r, key: key, note: options.Note}, nil
 }
 
 // standIn names a column that has no name, such as the index that pandas writes.
@@ -71,6 +72,9 @@ func (t *table) next() (claim.Record, error) {
 	field := strings.TrimSpace(cells[t.key])
 	if field == "" {
 		return claim.Record{}, errorAt(line, "the key %q is empty; each record needs one", t.names[t.key])
+	}
+	if strings.EqualFold(field, "total") || strings.EqualFold(field, "grand total") {
+		t.note(fmt.Sprintf("line %d: %q counts as a record's key; remove the row if it is a sum", line, field))
 	}
 
 	t.record = t.record[:0]

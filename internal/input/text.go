@@ -82,6 +82,21 @@ func (t *text) next() (byte, error) {
 	return c, err
 }
 
+// appendPlain takes the bytes at hand up to the next quote, backslash or control character, which
+// is much quicker than asking for each.
+func (t *text) appendPlain(to []byte) []byte {
+	if t.afterCR {
+		return to
+	}
+	ahead, _ := t.Peek(t.Buffered())
+	n := 0
+	for n < len(ahead) && ahead[n] >= ' ' && ahead[n] != '"' && ahead[n] != '\\' {
+		n++
+	}
+	_, _ = t.Discard(n)
+	return append(to, ahead[:n]...)
+}
+
 // checkText refuses what was not saved as UTF-8. The part starts on the given line.
 func checkText(part []byte, line int) error {
 	if utf8.Valid(part) && bytes.IndexByte(part, 0) < 0 {

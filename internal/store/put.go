@@ -25,7 +25,10 @@ func (w Write) guard() string {
 	return "=" + w.Over.Text
 }
 
-// PutRequest is up to BatchSize writes.
+// PutSize is the most writes in one call. They cost less than claims do.
+const PutSize = 256
+
+// PutRequest is a batch of writes.
 type PutRequest struct {
 	Writes []Write
 	// Due puts the fields in the due set. Without it, the replicas are asked for a sweep.
@@ -50,11 +53,11 @@ var producers = sync.Pool{New: func() any { return new(rand.Text()[:16] + ".p") 
 
 // Put writes values and wakes the replicas, in one round trip.
 func (h *Hash) Put(ctx context.Context, q PutRequest) (reply PutReply, err error) {
+	caller := producers.Get().(*string) // First, so that its calls are numbered in order.
 	args := append(h.args(5+3*len(q.Writes)), sequence.Add(1), h.receiptLife(), q.MaxSize, q.DefaultMaxSize, q.Due)
 	for _, w := range q.Writes {
 		args = append(args, w.Field, w.guard(), w.Value)
 	}
-	caller := producers.Get().(*string)
 	err = h.run(ctx, putScript, keysFor(h.options.Prefix, h.Name, *caller), args, func(r *call.Reply) {
 		reply = PutReply{[]Code(r.Text()), int(r.Int()), r.Text(), r.Text(), int(r.Int())}
 	})
