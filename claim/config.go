@@ -10,6 +10,7 @@ import (
 	"github.com/hashclaim/hashclaim/internal/marks"
 	"github.com/hashclaim/hashclaim/internal/rules"
 	"github.com/hashclaim/hashclaim/internal/store"
+	"github.com/hashclaim/hashclaim/lock"
 )
 
 // OnChange says what becomes of a result when a producer has changed the entry meanwhile.
@@ -112,6 +113,9 @@ type Config struct {
 	// OnEvent is told what the processor does. It is called from several goroutines at once, and
 	// holds up the work until it returns.
 	OnEvent func(Event)
+
+	// OnLockEvent is the [lock.Config.OnEvent] of the locks that Exclusive takes.
+	OnLockEvent func(lock.Event)
 }
 
 // ConfigError says which field of a configuration cannot be used, and why.

@@ -30,7 +30,7 @@ func (p *Processor) newLocker() *lock.Locker {
 	if !p.config.Exclusive {
 		return nil
 	}
-	return lock.New(p.rdb, lock.Config{Prefix: p.config.Prefix, TTL: p.config.Lease, Logger: p.config.Logger})
+	return lock.New(p.rdb, lock.Config{Prefix: p.config.Prefix, TTL: p.config.Lease, Logger: p.config.Logger, OnEvent: p.config.OnLockEvent})
 }
 
 // tryLock returns no lock and no error if another has it.

@@ -31,6 +31,7 @@ const (
 type lockedJob struct {
 	*app
 	lockerFlags
+	monitor monitor
 	wait    time.Duration
 	forever bool
 	name    string
@@ -65,6 +66,7 @@ Exit status: CMD's own, 75 if the lock was not had within --wait, 76 if it was l
 	flags.DurationVar(&j.Hold, "hold", 0, "keep the lock at least this long, and if it is taken, skip CMD and exit 0")
 	flags.IntVar(&j.Replicas, "replicas", 0, "count the lock as held only once this many Redis replicas have it")
 	j.register(flags)
+	j.monitor.register(flags)
 	return cmd
 }
 
@@ -98,10 +100,17 @@ func (j *lockedJob) run(ctx context.Context) error {
 			fmt.Fprintf(j.stderr, "hashclaim: waiting for lock %s\n", display.Name(j.name))
 		}
 	}
-	locker, err := j.locker(ctx, j.lockerFlags)
+	stopListening, err := j.monitor.listen(j.log)
 	if err != nil {
 		return err
 	}
+	defer stopListening()
+	j.monitor.observeLock(&j.Config, j.name)
+	locker, servers, err := j.connectLocker(ctx, j.lockerFlags)
+	if err != nil {
+		return err
+	}
+	j.monitor.dependOn(servers...)
 	guard, err := proc.NewGuard()
 	if err != nil {
 		return err
@@ -203,8 +212,12 @@ func (j *lockedJob) supervise(group proc.Group, lost, exited <-chan struct{}) {
 	for {
 		select {
 		case s := <-j.signals:
+			if s == os.Interrupt || s == syscall.SIGTERM {
+				j.monitor.stopping.Store(true)
+			}
 			group.Pass(s.(syscall.Signal))
 		case <-lost:
+			j.monitor.stopping.Store(true)
 			group.Pass(syscall.SIGTERM)
 			lost, overdue = nil, time.After(min(j.TTL/20, 2*time.Second))
 		case <-overdue:

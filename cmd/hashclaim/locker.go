@@ -26,6 +26,12 @@ func (f *lockerFlags) register(flags *pflag.FlagSet) {
 
 // locker returns a locker whose servers, or most of them, have answered.
 func (a *app) locker(ctx context.Context, f lockerFlags) (*lock.Locker, error) {
+	locker, _, err := a.connectLocker(ctx, f)
+	return locker, err
+}
+
+// connectLocker is locker, and also returns a client for each server.
+func (a *app) connectLocker(ctx context.Context, f lockerFlags) (*lock.Locker, []redis.UniversalClient, error) {
 	f.Prefix, f.Logger = a.prefix, a.log
 	if len(f.redlock) == 0 {
 		locker, rdb, err := connect(ctx, a, func(rdb redis.UniversalClient) (*lock.Locker, error) {
@@ -34,25 +40,25 @@ func (a *app) locker(ctx context.Context, f lockerFlags) (*lock.Locker, error) {
 		if err == nil {
 			nodes.WarnOfEviction(ctx, rdb, func(message string) { a.log.Warn(message) })
 		}
-		return locker, err
+		return locker, []redis.UniversalClient{rdb}, err
 	}
 	var clients []redis.UniversalClient
 	var servers []*server
 	for text := range strings.SplitSeq(strings.Join(f.redlock, ","), ",") {
 		if text = strings.TrimSpace(text); text == "" {
-			return nil, usagef("--redlock has an empty URL")
+			return nil, nil, usagef("--redlock has an empty URL")
 		}
 		s, err := a.server("--redlock", text)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		clients, servers = append(clients, s.UniversalClient), append(servers, s)
 	}
 	locker, err := usable(lock.NewRedlock(clients, f.Config))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return locker, checkMajority(ctx, servers)
+	return locker, clients, majority(servers, func(s *server) error { return s.ping(ctx) })
 }
 
 // usable finds a mistake in the settings. With a context that has ended, Try calls no server.
@@ -65,11 +71,11 @@ func usable(locker *lock.Locker) (*lock.Locker, error) {
 	return locker, nil
 }
 
-// checkMajority returns as soon as it is known whether most of the servers answer.
-func checkMajority(ctx context.Context, servers []*server) error {
+// majority asks all the servers at once, and returns as soon as it is known whether most of them answer.
+func majority[S any](servers []S, ask func(S) error) error {
 	checked := make(chan error, len(servers))
 	for _, s := range servers {
-		go func() { checked <- s.ping(ctx) }()
+		go func() { checked <- ask(s) }()
 	}
 	for up, down := 0, 0; up <= len(servers)/2; {
 		if err := <-checked; err == nil {

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -37,7 +38,7 @@ Exit status: 0 fine, 1 error, 2 usage, 3 drained but failed or invalid entries r
 		Example: `  hashclaim demo
   hashclaim run orders --drain -- ./ship.sh
   hashclaim status orders`,
-		Version:           version(),
+		Version:           fmt.Sprintf("%s %s %s/%s", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH),
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 		PersistentPreRunE: a.prepare,

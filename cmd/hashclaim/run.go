@@ -17,6 +17,7 @@ import (
 
 func (a *app) runCommand() *cobra.Command {
 	var f runFlags
+	var m monitor
 	cmd := &cobra.Command{
 		Use:   "run HASH... [flags] HANDLER",
 		Short: "Process the entries of one or more hashes, as one replica",
@@ -25,7 +26,7 @@ func (a *app) runCommand() *cobra.Command {
 ` + handlerHelp,
 		Example: `  hashclaim run orders -- ./ship.sh
   hashclaim run orders --dry-run --output json -- jq '.Items | length'
-  hashclaim run --match 'orders:*' -- ./ship.sh
+  hashclaim run --match 'orders:*' --listen :9090 --log-format json -- ./ship.sh
   hashclaim run prices --every 1m --marks sidecar --output entry -- ./refresh
 ` + handlerExamples,
 		DisableFlagsInUseLine: true,
@@ -34,18 +35,25 @@ func (a *app) runCommand() *cobra.Command {
 				return err
 			}
 			f.Prefix, f.Logger = a.prefix, a.log
-			return a.run(cmd.Context(), &f)
+			return a.run(cmd.Context(), &f, &m)
 		},
 	}
 	f.register(cmd.Flags())
+	m.register(cmd.Flags())
 	return cmd
 }
 
 var errSignal = errors.New("stopped by a signal")
 
-func (a *app) run(ctx context.Context, f *runFlags) error {
+func (a *app) run(ctx context.Context, f *runFlags, m *monitor) error {
+	stopListening, err := m.listen(a.log)
+	if err != nil {
+		return err
+	}
+	defer stopListening()
 	ctx, halt := context.WithCancelCause(ctx)
 	defer halt(nil)
+	context.AfterFunc(ctx, func() { m.stopping.Store(true) })
 	handler, closeHandler, err := f.handler(ctx.Done(), handlers.Halt(halt))
 	if err != nil {
 		return err
@@ -56,13 +64,14 @@ func (a *app) run(ctx context.Context, f *runFlags) error {
 	if a.stderr.isTerminal {
 		f.OnEvent = progress.observe
 	}
+	m.observeRun(&f.Config)
 	p, rdb, err := connect(ctx, a, func(rdb redis.UniversalClient) (*claim.Processor, error) {
 		return claim.New(rdb, f.Config, handler)
 	})
 	if err != nil {
 		return err
 	}
-	client, err := claim.NewClient(rdb, claim.ClientConfig{Prefix: f.Prefix, Marks: f.Marks, Members: f.Members, Lease: f.Lease, MaxSize: f.MaxSize})
+	client, err := claim.NewClient(rdb, f.clientConfig())
 	if err != nil {
 		return err
 	}
@@ -70,6 +79,9 @@ func (a *app) run(ctx context.Context, f *runFlags) error {
 		if err := checkSynthetic(ctx, client, f); err != nil {
 			return err
 		}
+	}
+	if err := m.observeRedis(ctx, rdb, f); err != nil {
+		return err
 	}
 
 	onSignals(func() { halt(errSignal) }, p.SkipGrace)
@@ -98,6 +110,10 @@ func (a *app) run(ctx context.Context, f *runFlags) error {
 		return err
 	}
 	return cmp.Or(err, a.printSummary(summary))
+}
+
+func (f *runFlags) clientConfig() claim.ClientConfig {
+	return claim.ClientConfig{Prefix: f.Prefix, Marks: f.Marks, Members: f.Members, Lease: f.Lease, MaxSize: f.MaxSize}
 }
 
 // syntheticSample is how many entries are checked before a synthetic run. Its handler checks the rest.

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"runtime"
 	"runtime/debug"
 )
 
@@ -12,5 +11,5 @@ func version() string {
 	if info, ok := debug.ReadBuildInfo(); ok {
 		stamped = info.Main.Version
 	}
-	return cmp.Or(stamped, "(devel)") + " " + runtime.Version() + " " + runtime.GOOS + "/" + runtime.GOARCH
+	return cmp.Or(stamped, "(devel)")
 }
