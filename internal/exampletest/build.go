@@ -17,7 +17,7 @@ import (
 // binaryVariable names a command that is already built, since linking one is slow under -race.
 const binaryVariable = "HASHCLAIM_TEST_BINARY"
 
-// Build returns the path of the command: $HASHCLAIM_TEST_BINARY, or one that it builds in dir.
+// Build returns the path of the command: $HASHCLAIM_TEST_BINARY, or one that `go install` puts in dir.
 func Build(dir string) (string, error) {
 	if built := os.Getenv(binaryVariable); built != "" {
 		if _, err := os.Stat(built); err != nil || !filepath.IsAbs(built) {
@@ -25,11 +25,12 @@ func Build(dir string) (string, error) {
 		}
 		return built, nil
 	}
-	path := filepath.Join(dir, "hashclaim")
-	if out, err := exec.Command("go", "build", "-o", path, "github.com/hashclaim/hashclaim/cmd/hashclaim").CombinedOutput(); err != nil {
+	install := exec.Command("go", "install", "github.com/hashclaim/hashclaim/cmd/hashclaim")
+	install.Env = append(os.Environ(), "GOBIN="+dir)
+	if out, err := install.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("cannot build the command: %w\n%s", err, out)
 	}
-	return path, nil
+	return filepath.Join(dir, "hashclaim"), nil
 }
 
 // Binary is Build for one test.
