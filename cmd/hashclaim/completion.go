@@ -18,6 +18,7 @@ var choices = map[string][]string{
 	"on-done":     words(claim.OnDoneKeep, claim.OnDoneDelete),
 	"on-change":   words(claim.OnChangeRerun, claim.OnChangeKeep),
 	"output":      {"result", "json", "entry"},
+	"format":      {"json", "jsonl", "csv", "tsv"},
 	"log-level":   {"debug", "info", "warn", "error"},
 	logFormatFlag: {"text", "json"},
 }
