@@ -104,7 +104,20 @@ func (t *task) finalChange() (store.Change, EventKind) {
 	default:
 		c.Due, c.Delay = l.config.Every > 0, l.config.Every
 	}
+	if kind == EventDone && !c.Due && t.isUsual() {
+		c.FirstDeadline = t.lease.firstDeadline
+	}
 	return c, kind
+}
+
+// isUsual reports whether a success may take the store's shortcut.
+func (t *task) isUsual() bool {
+	ls := t.lease
+	if t.found || ls.deadline.Load() != ls.firstDeadline {
+		return false
+	}
+	// A claim that the script made by itself has no digest, and so had no record.
+	return !ls.lane.rules.Sidecar || t.history.Digest == "" && t.outcome.result != "" && t.outcome.replacement == nil
 }
 
 func (t *task) storeResult(c *store.Change) {

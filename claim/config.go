@@ -55,6 +55,11 @@ type Config struct {
 	// Limit makes the processor stop after it has started this many entries. Default none.
 	Limit int
 
+	// Rate is how many entries of each hash may be claimed a second, retries included. MaxActive is
+	// how many may be held at once. Both count across all replicas that set them. Default no limit.
+	Rate      float64
+	MaxActive int
+
 	// Lease is how long an entry stays claimed after its holder was last heard from, and how
 	// long another program's mark is honoured. It is renewed at a third of its length. Default
 	// 15s, and at least 100ms.
@@ -161,6 +166,8 @@ func (c Config) validate() error {
 		check(!slices.Contains(c.Match, ""), "Match", "must not be empty; * matches every hash"),
 		check(c.Workers > 0 && c.Workers <= mostWorkers, "Workers", fmt.Sprintf("must be from 1 to %d", mostWorkers)),
 		check(c.Limit >= 0, "Limit", "must not be negative"),
+		check(c.Rate == 0 || c.Rate >= 1/longestLease.Seconds() && c.Rate <= 1e9, "Rate", "must be from one a year to 10^9 a second"),
+		check(c.MaxActive >= 0, "MaxActive", "must not be negative"),
 		check(c.Backoff > 0, "Backoff", "must be positive"),
 		check(c.MaxBackoff > 0, "MaxBackoff", "must be positive"),
 		check(c.MaxAttempts > 0, "MaxAttempts", "must be at least 1"),
@@ -173,6 +180,15 @@ func (c Config) validate() error {
 		check(c.Every == 0 || c.OnDone != OnDoneDelete, "Every", "cannot be set when done entries are deleted: there would be no next round"),
 		checkField("Prefix", store.CheckPrefix(c.Prefix)),
 	)
+}
+
+// mostAtOnce is the most entries that the limits can allow one claim call.
+func (c Config) mostAtOnce() int {
+	most := cmp.Or(c.MaxActive, c.Workers)
+	if c.Rate > 0 {
+		most = min(most, 1+int(c.Rate*store.RateSlack.Seconds()))
+	}
+	return most
 }
 
 // newRules checks the settings that a processor and a client share.

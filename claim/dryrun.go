@@ -55,6 +55,8 @@ func (p *Processor) DryRun(ctx context.Context) iter.Seq2[Preview, error] {
 
 func (p *Processor) preview(ctx context.Context, hash string, v *rules.Verdict) Preview {
 	t := task{history: v.History, digest: rules.Digest(hash, v.Entry.Field, v.Doc.Bare())}
+	ctx, cancel := p.withTimeout(ctx)
+	defer cancel()
 	p.invoke(ctx, &v.Doc, model.Entry{
 		Hash: hash, Field: v.Entry.Field, Value: []byte(v.Doc.Text()), Attempt: v.History.Attempts + 1, IdempotencyKey: t.digest,
 	}, func(o outcome) { t.outcome = o })

@@ -3,6 +3,7 @@ package claim_test
 import (
 	"errors"
 	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -19,6 +20,9 @@ import (
 
 // digestOfA is that of the field "a" of the hash "orders" holding {"v":1}.
 const digestOfA = "d8f35078eb377c485b292c3c403d07df"
+
+// longResult is too long to stand in a record.
+var longResult = strings.Repeat("x", 255)
 
 var varying = regexp.MustCompile(`[\w-]*:\d+:\w{12}\.\d+|\b\d{16}\b|\b\d{13}\b`)
 
@@ -87,20 +91,27 @@ func TestFormat1IsRead(t *testing.T) {
 
 func TestFormat1WithSidecarMarksAndRounds(t *testing.T) {
 	w := modes["sidecar"].newWorld(t)
-	r, _, c := w.holdOne(claim.Config{Every: forever})
-	c.succeed("shipped")
+	r, g, c := w.holdOne(claim.Config{Every: forever})
+	c.succeed(longResult)
+	r.next(claim.EventDone)
+	const record = `{"since":*,"state":"done","every":3600000,"attempts":1,"digest":"` + digestOfA + `",`
+	assert.Equal(t, map[string]string{":a": record + `"has_result":true}`, "=a": `"` + longResult + `"`}, w.stored("locked_status:{orders}"))
+
+	w.rdb.HSet(t.Context(), "locked_status:{orders}", ":a", `{"since":1,"state":"done","has_result":true}`)
+	g.next(t).succeed("shipped")
 	r.next(claim.EventDone)
 	r.stop()
-	const record = `{"since":*,"state":"done","every":3600000,"attempts":1,"digest":"` + digestOfA + `","has_result":true}`
-	assert.Equal(t, map[string]string{":a": record, "=a": `"shipped"`}, w.stored("locked_status:{orders}"))
+	assert.Equal(t, map[string]string{":a": record + `"result":"shipped"}`}, w.stored("locked_status:{orders}"))
 	assert.Equal(t, "sidecar", w.stored("locked_meta:{orders}")["marks"])
 	assert.Equal(t, []string{"a"}, w.rdb.ZRange(t.Context(), "locked_due:{orders}", 0, -1).Val())
 
-	w.rdb.HSet(t.Context(), "locked_status:{orders}", "=a", `{"n":1}`,
-		":a", `{"since":1700000000000,"state":"done","attempts":2,"digest":"`+digestOfA+`","has_result":true}`)
-	assert.Equal(t, claim.Info{
-		Field: "a", State: model.Done, Value: []byte(`{"v":1}`), Attempts: 2, Result: []byte(`{"n":1}`), Since: time.UnixMilli(1700000000000).UTC(),
-	}, w.show("a"))
+	const head, result = `{"since":1700000000000,"state":"done","attempts":2,"digest":"` + digestOfA + `",`, `{"n": 1.0,"result":{}}`
+	for _, fields := range [][]string{{":a", head + `"result":` + result + `}`}, {":a", head + `"has_result":true}`, "=a", result}} {
+		w.rdb.HSet(t.Context(), "locked_status:{orders}", fields)
+		assert.Equal(t, claim.Info{
+			Field: "a", State: model.Done, Value: []byte(`{"v":1}`), Attempts: 2, Result: []byte(result), Since: time.UnixMilli(1700000000000).UTC(),
+		}, w.show("a"))
+	}
 }
 
 func TestPausedHashIsLeftAlone(t *testing.T) {

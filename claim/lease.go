@@ -26,14 +26,16 @@ type lane struct {
 
 // lease is the entries of one claim call.
 type lease struct {
-	lane  *lane
-	id    string
-	fence int64
-	alone bool
-	tasks []task
+	lane          *lane
+	id            string
+	fence         int64
+	alone         bool
+	firstDeadline int64
+	tasks         []task
 
 	ctx    context.Context
 	cancel context.CancelCauseFunc
+	end    func()
 	expiry *time.Timer
 
 	deadline  atomic.Int64 // as last confirmed, on Redis's clock
@@ -50,10 +52,24 @@ func (l *lane) open(batch work.Batch) *lease {
 		lane: l, id: batch.Lease, fence: batch.Fence, alone: batch.Alone,
 		tasks: make([]task, len(batch.Claims)), confirmed: batch.Sent, unsettled: len(batch.Claims),
 	}
-	ls.deadline.Store(batch.ClaimedAt + l.config.Lease.Milliseconds())
-	ls.ctx, ls.cancel = context.WithCancelCause(l.handlerContext())
+	ls.firstDeadline = batch.ClaimedAt + l.config.Lease.Milliseconds()
+	ls.deadline.Store(ls.firstDeadline)
+	// A lease's handlers all start at once, so one timeout serves them.
+	timed, stopTimeout := l.withTimeout(l.handlerContext())
+	ls.ctx, ls.cancel = context.WithCancelCause(timed)
 	for i := range batch.Claims {
 		ls.tasks[i].init(ls, &batch.Claims[i], batch.ClaimedAt)
+	}
+	stopWatching := context.AfterFunc(ls.ctx, func() {
+		for i := range ls.tasks {
+			if t := &ls.tasks[i]; !t.finished.Load() && !t.letGo.Load() {
+				t.watchOverstay()
+			}
+		}
+	})
+	ls.end = func() {
+		stopWatching()
+		stopTimeout()
 	}
 	left := time.Until(batch.Sent.Add(l.safeFor()))
 	if left <= 0 {
@@ -95,7 +111,7 @@ func (ls *lease) settle() {
 	delete(ls.lane.leases, ls.id)
 	ls.lane.mu.Unlock()
 	ls.expiry.Stop()
-	ls.cancel(nil)
+	ls.end()
 }
 
 func (l *lane) holds(lease string) bool {

@@ -86,8 +86,14 @@ func TestWorkWaitsWhileRedisIsLoading(t *testing.T) {
 // waitingNewcomer starts a replica on a server that is not ready, and returns once it is waiting.
 func (w *world) waitingNewcomer() *replica {
 	w.Helper()
-	newcomer := w.replica(claim.Config{Hashes: []string{"other"}}, succeed).run()
-	newcomer.log.WaitFor(w, "waiting for Redis to be ready")
+	var newcomer *replica
+	await.Until(w, "a replica that waits", func() bool {
+		// On a busy machine such a server can take so long to answer that it counts as unreachable.
+		if newcomer == nil || len(newcomer.ended) > 0 {
+			newcomer = w.replica(claim.Config{Hashes: []string{"other"}}, succeed).run()
+		}
+		return strings.Contains(newcomer.log.String(), "waiting for Redis to be ready")
+	})
 	return newcomer
 }
 

@@ -136,7 +136,7 @@ func (r *run) dispatch(calls context.Context) {
 // claim makes one call and starts what it got.
 func (r *run) claim(ctx context.Context) work.Batch {
 	room, empty := r.pool.room()
-	room = r.limit.trim(room)
+	room = r.limit.trim(min(room, r.config.mostAtOnce()))
 	batch := r.scanner.Claim(ctx, room, empty)
 	r.hold(batch, room)
 	return batch

@@ -103,7 +103,9 @@ func TestSidecarHolderIsToldWhenOurKeysAreLost(t *testing.T) {
 func TestDeletedFieldsLoseRecordAndResultTogether(t *testing.T) {
 	w := newSidecarWorld(t)
 	written := w.fill(hash, 2000, "value %d")
-	r := w.replica(claim.Config{Workers: 128, OnChange: claim.OnChangeKeep}, succeed)
+	r := w.replica(claim.Config{Workers: 128, OnChange: claim.OnChangeKeep}, func(context.Context, model.Entry) (claim.Result, error) {
+		return claim.Text(longResult), nil
+	})
 	r.drain()
 	deleted := make([]string, 200)
 	for i := range deleted {

@@ -36,6 +36,7 @@ func (p *Processor) open(ctx context.Context, forWork bool) (work.Search, error)
 	options := store.Options{
 		Prefix: c.Prefix, Caller: newCallerID(), Marks: string(c.Marks), Members: p.rules.Names.String(),
 		Lease: c.Lease, MaxSize: c.MaxSize, OnChange: string(c.OnChange), Every: c.Every, FreesMemory: c.OnDone == OnDoneDelete,
+		Rate: c.Rate, MaxActive: c.MaxActive,
 	}
 	search := work.Search{
 		Hashes: c.Hashes, Match: c.Match, Prefix: c.Prefix, Rules: p.rules, Poll: c.Poll, Exclusive: c.Exclusive,

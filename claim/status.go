@@ -1,6 +1,7 @@
 package claim
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -130,7 +131,7 @@ func newInfo(v *rules.Verdict) Info {
 	if !v.Entry.Value.Withheld() {
 		info.Value = []byte(v.Entry.Value.Text)
 	}
-	if result := v.Doc.Result(); result != "" {
+	if result := cmp.Or(v.Doc.Result(), v.History.Result); result != "" {
 		info.Result = []byte(result)
 	}
 	if v.State == model.Claimed && !v.Takeover {
@@ -178,18 +179,18 @@ func (c *Client) List(ctx context.Context, hash string, options ListOptions) ite
 	}
 }
 
-// yieldInfos fetches sidecar results as it goes, a call's worth at a time.
+// yieldInfos fetches long sidecar results as it goes, a call's worth at a time.
 func (h *opened) yieldInfos(ctx context.Context, verdicts []rules.Verdict, yield func(Info, error) bool) bool {
 	var unread []string
 	for i := range verdicts {
-		if verdicts[i].History.HasResult {
+		if verdicts[i].History.HasLongResult() {
 			unread = append(unread, verdicts[i].Entry.Field)
 		}
 	}
 	var results []store.Value
 	for i := range verdicts {
 		info := newInfo(&verdicts[i])
-		if verdicts[i].History.HasResult {
+		if verdicts[i].History.HasLongResult() {
 			if len(results) == 0 {
 				var err error
 				if results, err = h.Results(ctx, unread); err != nil {

@@ -35,7 +35,7 @@ type task struct {
 }
 
 func (t *task) init(ls *lease, c *work.Claim, claimedAt int64) {
-	t.lease, t.field, t.doc, t.history = ls, c.Field, &c.Doc, c.History
+	t.lease, t.field, t.doc, t.history = ls, c.Field, c.Doc, c.History
 	t.ctx, t.cancel = context.WithCancelCause(ls.ctx)
 	t.stored = stored{base: t.doc, markedAt: claimedAt, changed: c.Overwritten}
 	if t.digest = c.History.Digest; t.digest == "" {
@@ -46,12 +46,16 @@ func (t *task) init(ls *lease, c *work.Claim, claimedAt int64) {
 // lose cancels the handler of an entry that is another's now.
 func (t *task) lose() {
 	t.letGo.Store(true)
-	t.cancel(ErrLeaseLost)
+	if t.ctx.Err() == nil {
+		t.cancel(ErrLeaseLost)
+		t.watchOverstay()
+	}
 }
 
 func (t *task) finish(o outcome) {
 	t.outcome = o
 	t.finished.Store(true)
+	t.cancel(nil)
 	t.lease.lane.submit(write{task: t})
 }
 
@@ -61,7 +65,7 @@ func (t *task) event(kind EventKind) Event {
 
 // runTask runs the handler, unless the run has been cancelled or the lease is in doubt.
 func (r *run) runTask(runCtx context.Context, t *task) {
-	if runCtx.Err() != nil || t.ctx.Err() != nil {
+	if runCtx.Err() != nil || t.ctx.Err() != nil && !errors.Is(context.Cause(t.ctx), ErrTimeout) {
 		t.finish(outcome{kind: released})
 		return
 	}
@@ -76,28 +80,29 @@ func (r *run) runTask(runCtx context.Context, t *task) {
 // overstay is how long a cancelled handler may run on before the log says so.
 const overstay = 500 * time.Millisecond
 
+// watchOverstay is for a task that has just been cancelled.
+func (t *task) watchOverstay() {
+	time.AfterFunc(overstay, func() {
+		if !t.finished.Load() {
+			t.lease.lane.log.Warn("the handler ignores its cancellation; its worker and lease stay taken until it returns",
+				"hash", t.lease.lane.hash.Name, "field", t.field, "cause", context.Cause(t.ctx))
+		}
+	})
+}
+
+// withTimeout is for handlers that start now.
+func (p *Processor) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	if p.config.Timeout > 0 {
+		return context.WithTimeoutCause(ctx, p.config.Timeout, ErrTimeout)
+	}
+	return context.WithCancel(ctx)
+}
+
 // invoke runs the handler and gives its outcome to deliver, however it ends.
 func (p *Processor) invoke(ctx context.Context, doc *marks.Doc, e model.Entry, deliver func(outcome)) {
-	if p.config.Timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, p.config.Timeout, ErrTimeout)
-		defer cancel()
-	}
-	var returned atomic.Bool
-	stopWatching := context.AfterFunc(ctx, func() {
-		time.AfterFunc(overstay, func() {
-			if !returned.Load() {
-				p.config.Logger.Warn("the handler ignores its cancellation; its worker and lease stay taken until it returns",
-					"hash", e.Hash, "field", e.Field, "cause", context.Cause(ctx))
-			}
-		})
-	})
-
 	began := time.Now()
 	result, err := Result{}, errGoexit
 	defer func() {
-		returned.Store(true)
-		stopWatching()
 		if value := recover(); value != nil {
 			err = fmt.Errorf("panic: %v", value)
 			p.config.Logger.Error("the handler panicked", "hash", e.Hash, "field", e.Field, "error", err, "stack", string(debug.Stack()))

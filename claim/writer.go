@@ -105,6 +105,9 @@ func (l *lane) deliver(batch []write, changes []store.Change) (again []write) {
 		}
 	}
 	l.endPass()
+	if settled > 0 && l.config.MaxActive > 0 {
+		l.scanner.Freed(l.hash.Name)
+	}
 	l.pool.settle(settled)
 	return again
 }

@@ -2,7 +2,7 @@
 --
 -- Takes: '1' to read values, then fields.
 -- Returns: the time, the number of records and results, and field, value, record, lease deadline
---   for each field: with values, as many as the budget allows; without, those that have a record.
+--   for each field or, with values, for as many as the budget allows.
 --#include context
 --#include records
 --#include read
@@ -14,10 +14,8 @@ local values = with_values and read_values(fields) or records
 
 local entries = {}
 for i = 1, #values do
-  if with_values or records[i] then
-    local n = #entries
-    entries[n + 1], entries[n + 2] = fields[i], outgoing(with_values and values[i])
-    entries[n + 3], entries[n + 4] = records[i] or '', deadline_of(records[i])
-  end
+  local n = #entries
+  entries[n + 1], entries[n + 2] = fields[i], outgoing(with_values and values[i])
+  entries[n + 3], entries[n + 4] = records[i] or '', deadline_of(records[i])
 end
 return {now, redis.call('HLEN', STATUS), entries}

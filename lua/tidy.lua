@@ -21,7 +21,7 @@ call_each('HDEL', STATUS, orphans)
 call_each('ZREM', DUE, gone)
 
 if redis.call('EXISTS', HASH, STATUS) == 0 then
-  redis.call('UNLINK', DUE, LEASES)
+  redis.call('UNLINK', DUE, LEASES, ACTIVE)
   if not meta.paused then redis.call('UNLINK', META) end
 end
 return {cursor, #gone}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hashclaim/hashclaim/internal/marks"
 	"github.com/hashclaim/hashclaim/internal/rules"
 	"github.com/hashclaim/hashclaim/internal/store"
 	"github.com/hashclaim/hashclaim/internal/work"
@@ -29,6 +30,7 @@ const (
 type feed struct {
 	*Scanner
 	schedule
+	express
 	hash    *store.Hash
 	matched bool // found by a glob, and dropped when it is gone
 
@@ -47,19 +49,23 @@ type feed struct {
 
 type request struct {
 	store.ClaimRequest
-	offered []*rules.Verdict
-	alone   bool
+	offered   []*rules.Verdict
+	freshDocs []*marks.Doc
+	alone     bool
 }
 
 func (f *feed) claim(ctx context.Context, room int, quiet bool) work.Batch {
-	q := f.unanswered
+	began, q := time.Now(), f.unanswered
 	if q == nil {
+		if err := f.takePage(room); err != nil {
+			f.fail(nil, err, time.Since(began))
+			return work.Batch{}
+		}
 		q = f.newRequest(room, quiet)
 	} else if q.alone && !quiet {
 		return work.Batch{}
 	}
 
-	began := time.Now()
 	ctx, cancel := context.WithTimeout(ctx, f.hash.Patience(f.failures))
 	defer cancel()
 	reply, err := f.hash.Claim(ctx, &q.ClaimRequest)
@@ -72,10 +78,15 @@ func (f *feed) claim(ctx context.Context, room int, quiet bool) work.Batch {
 		f.Observer.CallWorked(f.hash.Name)
 	}
 
-	found := reply.Found + f.sortReferred(ctx, &reply, quiet && len(reply.Claimed) == 0)
+	batch := f.batch(q, &reply)
+	f.settleFresh(q, reply.Fresh)
+	if pace := f.notePace(len(batch.Claims)); reply.Backlog && !reply.Paused {
+		f.readAhead(f.ctx, pace)
+	}
+	found := reply.Found + f.sortReferred(ctx, &reply, quiet && len(batch.Claims) == 0)
 	f.trackBacklog(&reply, found)
 	f.plan(q, &reply, found)
-	return f.batch(q, &reply)
+	return batch
 }
 
 func (f *feed) newRequest(room int, quiet bool) *request {
@@ -101,14 +112,14 @@ func (f *feed) newRequest(room int, quiet bool) *request {
 	}
 
 	q.Want, q.DueLimit, q.EndBacklog = room, room, f.dry
-	f.offer(q, &f.queue)
-	q.Page = len(f.queue) == 0
-	q.TakeoversOnly = !q.Page
+	f.offerFresh(q, f.offer(q, &f.queue))
+	q.TakeoversOnly = len(f.queue) > 0
+	q.Page = len(f.queue) == 0 && !f.isBusy()
 
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	now := time.Now()
-	f.readyAt, f.dozing, f.hasWork = now.Add(jitter(longestRest)), false, false
+	f.readyAt, f.dozing, f.hasWork, f.freed = now.Add(jitter(longestRest)), false, false, false
 	if q.Poll = q.Page && !now.Before(f.pollAt); q.Poll {
 		f.pollAt = now.Add(jitter(f.Poll))
 	}
@@ -122,13 +133,13 @@ func (f *feed) newRequest(room int, quiet bool) *request {
 	return q
 }
 
-// offer moves entries from the head of a queue into the request.
-func (f *feed) offer(q *request, queue *[]*rules.Verdict) {
-	size := 0
+// offer moves entries from the head of a queue into the request, and returns their size.
+func (f *feed) offer(q *request, queue *[]*rules.Verdict) (size int) {
 	for _, v := range *queue {
-		if size += v.Entry.Value.Size; len(q.Offers) == q.Want || len(q.Offers) > 0 && size >= store.BatchBytes {
+		if len(q.Offers) == q.Want || len(q.Offers) > 0 && size+v.Entry.Value.Size >= store.BatchBytes {
 			break
 		}
+		size += v.Entry.Value.Size
 		v.History.Digest = rules.Digest(f.hash.Name, v.Entry.Field, v.Doc.Bare())
 		offer := store.Offer{Entry: v.Entry, Tick: v.Doc.Tick(), History: v.History, Alone: q.alone}
 		offer.Head, offer.Tail = v.Doc.ClaimedAround()
@@ -137,6 +148,7 @@ func (f *feed) offer(q *request, queue *[]*rules.Verdict) {
 		delete(f.queued, v.Entry.Field)
 	}
 	*queue = slices.Delete(*queue, 0, len(q.Offers))
+	return size
 }
 
 // sortReferred queues the referred entries that are pending, and returns how many those are.
@@ -193,13 +205,13 @@ func (f *feed) enqueue(v rules.Verdict) {
 func (f *feed) batch(q *request, reply *store.ClaimReply) work.Batch {
 	b := work.Batch{
 		Hash: f.hash, Lease: reply.Lease, Sent: reply.Sent, ClaimedAt: reply.ClaimedAt, Fence: reply.Fence,
-		Alone: q.alone && len(reply.Claimed) > 0, Claims: make([]work.Claim, len(reply.Claimed)),
+		Alone: q.alone && len(reply.Claimed) > 0, Claims: make([]work.Claim, len(reply.Claimed), len(reply.Claimed)+len(reply.Fresh)),
 	}
 	offered := q.offered // The script claims offers first, and in their order.
 	for i, e := range reply.Claimed {
 		at := slices.IndexFunc(offered, func(v *rules.Verdict) bool { return v.Entry.Field == e.Field })
 		if at >= 0 {
-			b.Claims[i] = work.Claim{Field: e.Field, Doc: offered[at].Doc, History: offered[at].History}
+			b.Claims[i] = work.Claim{Field: e.Field, Doc: &offered[at].Doc, History: offered[at].History}
 			offered = offered[at+1:]
 			continue
 		}
@@ -212,7 +224,19 @@ func (f *feed) batch(q *request, reply *store.ClaimReply) work.Batch {
 			value = store.Present(unclosed + "}")
 		}
 		doc, err := f.Rules.Parse(value)
-		b.Claims[i] = work.Claim{Field: e.Field, Doc: doc, Overwritten: !intact || err != nil || doc.Result() != ""}
+		b.Claims[i] = work.Claim{Field: e.Field, Doc: &doc, Overwritten: !intact || err != nil || doc.Result() != ""}
+	}
+
+	values := reply.FreshValues
+	for i, code := range reply.Fresh {
+		if code != store.OK {
+			continue
+		}
+		c := work.Claim{Field: q.Fresh[i].Field, Doc: q.freshDocs[i]}
+		if f.Rules.Sidecar {
+			c.Overwritten, values = values[0] != c.Doc.Text(), values[1:]
+		}
+		b.Claims = append(b.Claims, c)
 	}
 	return b
 }

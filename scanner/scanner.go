@@ -83,6 +83,11 @@ func (s *Scanner) Expect(hash string, delay time.Duration) {
 	})
 }
 
+// Freed says that the replica has let go of entries, so that there is room under a limit on active ones.
+func (s *Scanner) Freed(hash string) {
+	s.reschedule(hash, func(f *feed) { f.heldUntil, f.freed = time.Time{}, true })
+}
+
 func (s *Scanner) reschedule(hash string, change func(*feed)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

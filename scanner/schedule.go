@@ -20,6 +20,13 @@ const (
 	// mostHints bounds the woken fields that wait for a look. A sweep finds the rest.
 	mostHints = 4096
 
+	// rateStep is how much later than its rate allows a call may come. Claims then go in batches, and
+	// replicas take turns.
+	rateStep = 15 * time.Millisecond
+
+	// fullRecheck is how soon a replica asks again when too many entries are held, unless it frees a place itself.
+	fullRecheck = 200 * time.Millisecond
+
 	// A backlog is over once fewer than one in dryRatio of the last dryWindow entries were pending.
 	dryWindow, dryRatio = 256, 16
 )
@@ -30,6 +37,8 @@ type schedule struct {
 	notBefore time.Time // the back-off after an error, which no wake-up cuts short
 	pollAt    time.Time // when to read the hash again
 	hints     []string  // fields to look at
+	heldUntil time.Time // the limits that all replicas share allow no claim before this
+	freed     bool      // the replica has let go of entries since the last call was sent
 	// hasWork says that the next call is more than a routine look.
 	hasWork bool
 	stalled bool // its last call failed, in a way that may pass
@@ -50,7 +59,7 @@ type schedule struct {
 }
 
 func (s *schedule) readyIn(now time.Time) time.Duration {
-	return max(s.readyAt.Sub(now), s.notBefore.Sub(now))
+	return max(s.readyAt.Sub(now), s.notBefore.Sub(now), s.heldUntil.Sub(now))
 }
 
 func (s *schedule) readyBy(at time.Time) {
@@ -103,6 +112,7 @@ func (f *feed) plan(q *request, reply *store.ClaimReply, found int) {
 	}
 	if reply.Paused {
 		f.queue, f.solos, f.hints, f.needsQuiet, f.hasWork = nil, nil, nil, false, false
+		f.express = express{}
 		clear(f.queued)
 		f.readyAt, f.pollAt = now.Add(jitter(max(f.usualRest(), f.lap()))), now
 		return
@@ -117,10 +127,11 @@ func (f *feed) plan(q *request, reply *store.ClaimReply, found int) {
 	f.readyWhenDue(now, reply)
 	f.needsQuiet = len(f.solos) > 0
 	f.hasWork = f.hasWork || pollAgain || f.needsQuiet || reply.Backlog || len(f.queue) > 0 || len(f.hints) > 0 ||
-		0 <= reply.NextDue && reply.NextDue <= reply.Now
+		f.isBusy() || 0 <= reply.NextDue && reply.NextDue <= reply.Now
 	if f.hasWork {
 		f.readyBy(now)
 	}
+	f.holdBack(now, reply)
 
 	if reply.Read == store.ReadLarge {
 		f.startSweep()
@@ -135,6 +146,18 @@ func (f *feed) plan(q *request, reply *store.ClaimReply, found int) {
 		f.remove(f)
 	}
 	f.doze(now, reply)
+}
+
+// holdBack puts off the next call until the limits may allow a claim. The caller holds the lock.
+func (s *schedule) holdBack(now time.Time, reply *store.ClaimReply) {
+	wait := time.Duration(0)
+	if reply.RateWait > 0 {
+		wait = min(reply.RateWait+rand.N(rateStep), longestRest)
+	}
+	if reply.Full && !s.freed {
+		wait = max(wait, jitter(fullRecheck))
+	}
+	s.heldUntil = now.Add(wait)
 }
 
 // fail backs off after a call that took this long.

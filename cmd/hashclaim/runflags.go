@@ -20,6 +20,8 @@ func (f *runFlags) register(flags *pflag.FlagSet) {
 	f.registerHandler(flags)
 	registerMatch(flags, &f.Match)
 	flags.IntVar(&f.Workers, "workers", 8, "how many handlers run at once")
+	flags.Var((*rate)(&f.Rate), "rate", "start at most so many entries of each hash, across all replicas: 50/s, 100/m, 3/10s")
+	flags.IntVar(&f.MaxActive, "max-active", 0, "hold at most `N` entries of each hash at once, across all replicas")
 	flags.BoolVar(&f.drain, "drain", false, "end when nothing is pending, claimed or waiting, and print a summary")
 	flags.IntVar(&f.Limit, "limit", 0, "stop after `N` entries")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "run the handler on 10 pending entries (or --limit), print the outcomes and write nothing")
@@ -53,6 +55,7 @@ func (f *runFlags) complete(flags *pflag.FlagSet, args []string) error {
 		{len(f.Hashes)+len(f.Match) == 0, "run needs HASH or --match"},
 		{f.Workers < 1, "--workers must be at least 1"},
 		{f.Limit < 1 && flags.Changed("limit"), "--limit must be at least 1; leave it out for none"},
+		{f.MaxActive < 1 && flags.Changed("max-active"), "--max-active must be at least 1; leave it out for no limit"},
 		{f.MaxAttempts < 1, "--max-attempts must be at least 1"},
 		{f.Every <= 0 && flags.Changed("every"), "--every must be positive; leave it out for one round"},
 		{f.Every > 0 && f.drain, "--every cannot go with --drain: rounds never end"},

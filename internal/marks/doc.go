@@ -174,6 +174,15 @@ func (d *Doc) readTime(text string) bool {
 // Text is the entry as it was parsed.
 func (d *Doc) Text() string { return d.text }
 
+// IsPlain reports whether the entry is claimed by putting Names.Opening and a time before its last
+// byte or, if it takes no marks, whether it can be told from a missing one by its text.
+func (d *Doc) IsPlain() bool {
+	if d.names == nil {
+		return d.text != ""
+	}
+	return d.marks == [3]member{} && !d.empty && d.brace == len(d.text)-1
+}
+
 // Locked reports whether the lock mark is true.
 func (d *Doc) Locked() bool { return d.locked }
 

@@ -90,7 +90,7 @@ func awaitRound(v *Verdict, lastOutcome, now, every int64, meanwhile model.State
 	if until := lastOutcome + every; until > now {
 		v.State, v.Since, v.Until = meanwhile, lastOutcome, until
 	} else {
-		v.History = store.History{HasResult: v.History.HasResult}
+		v.History = store.History{HasResult: v.History.HasResult, Result: v.History.Result}
 	}
 }
 

@@ -1,7 +1,9 @@
 package store
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"strconv"
 	"time"
 
@@ -31,7 +33,7 @@ type Change struct {
 	// Record replaces the field's record. If it is nil the record is removed, unless KeepRecord is set.
 	Record     *Record
 	KeepRecord bool
-	Result     string // a sidecar result, as JSON text, to store beside Record
+	Result     string // a sidecar result, as JSON text, to store with Record
 
 	// Due makes the field come due after Delay.
 	Due   bool
@@ -42,6 +44,9 @@ type Change struct {
 	Lease       string
 	Last        bool
 	MarkedUntil int64
+	// FirstDeadline is that of a lease that was never renewed. It is set only on a success that needs
+	// no due time and, with sidecar marks, leaves the value alone and had no record before its claim.
+	FirstDeadline int64
 
 	// Seen, for Amend, is the entry as it was judged.
 	Seen *Entry
@@ -75,13 +80,17 @@ func (h *Hash) appendChange(args call.Args, c *Change, guard string) call.Args {
 	if c.MarkedUntil != 0 {
 		op += "?" + strconv.FormatInt(c.MarkedUntil, 10)
 	}
-	record := ""
-	if c.KeepRecord {
+	record, result := "", ""
+	switch {
+	case c.KeepRecord:
 		record = "="
-	} else if c.Record != nil {
+	case c.Record != nil && c.Result != "":
+		record, result = h.encodeWithResult(*c.Record, c.Result)
+		result = cmp.Or(result, "-")
+	case c.Record != nil:
 		record = h.encode(*c.Record)
 	}
-	return append(args, c.Field, guard, op, c.Expected.Text, value, record, c.Result)
+	return append(args, c.Field, guard, op, c.Expected.Text, value, record, result)
 }
 
 // Code is what became of one change, or of one field in a renewal.
@@ -117,8 +126,11 @@ var (
 func (h *Hash) Finalize(ctx context.Context, q *FinalizeRequest) ([]Answer, error) {
 	if q.sequence == 0 {
 		q.sequence = sequence.Add(1)
+		if made, err := h.finish(ctx, q); made || err != nil {
+			return slices.Repeat([]Answer{{Code: OK}}, len(q.Changes)), err
+		}
 	}
-	args := append(h.args(2+7*len(q.Changes)), q.sequence, h.receiptLife())
+	args := append(h.args(3+7*len(q.Changes)), q.sequence, h.receiptLife(), h.options.MaxActive > 0)
 	for i := range q.Changes {
 		args = h.appendChange(args, &q.Changes[i], q.Changes[i].Lease)
 	}

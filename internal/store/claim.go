@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/hashclaim/hashclaim/internal/call"
@@ -32,6 +33,7 @@ type ClaimRequest struct {
 	Want   int
 	Offers []Offer
 	Look   []string
+	Fresh  []Pair // those of a page that the replica has found plain
 	Plain  Plain
 
 	DueLimit      int
@@ -66,12 +68,20 @@ type ClaimReply struct {
 	Fence     int64
 	Claimed   []Entry // an offer's value is left out
 
+	// Fresh answers as many of the request's as there was room for, with OK or Refused. With sidecar
+	// marks, FreshValues is what the claimed ones held just after the claim, or "" if they were gone.
+	Fresh       []Code
+	FreshValues []string
+
 	Referred []Entry
 	Due      int // how many of the first Referred may be in the due set
 
 	Read    string
 	Scanned int // entries read from the hash
 	Found   int // those of them that were claimed
+
+	RateWait time.Duration // until the rate allows another claim
+	Full     bool          // as many entries are held as may be
 
 	Paused  bool
 	Backlog bool
@@ -90,11 +100,12 @@ func (h *Hash) Claim(ctx context.Context, q *ClaimRequest) (ClaimReply, error) {
 	}
 	c.Lease = h.options.Caller + "." + strconv.FormatInt(q.sequence, 10)
 
-	err := h.run(ctx, claimScript, h.keys, h.claimArgs(q, c.Lease), func(r *call.Reply) {
+	err := h.run(ctx, claimScript, h.claimKeys, h.claimArgs(q, c.Lease), func(r *call.Reply) {
 		c.Now, c.Length, c.Repeated, c.ClaimedAt = r.Int(), r.Int(), r.Flag(), r.Int()
 		c.Fence, _ = strconv.ParseInt(r.Text(), 10, 64) // The script wrote it with %d.
 		c.Paused, c.Backlog, c.Untidy, c.NextDue = r.Flag(), r.Flag(), r.Flag(), r.Int()
 		c.Read, c.Scanned, c.Found, c.Due = r.Text(), int(r.Int()), int(r.Int()), int(r.Int())
+		c.RateWait, c.Full, c.Fresh = time.Duration(r.Int())*time.Microsecond, r.Flag(), []Code(r.Text())
 		claimed := r.List()
 		c.Claimed = make([]Entry, claimed.Len()/2)
 		for i := range c.Claimed {
@@ -103,17 +114,31 @@ func (h *Hash) Claim(ctx context.Context, q *ClaimRequest) (ClaimReply, error) {
 		c.Referred = readEntries(r.List())
 		c.Due = min(c.Due, len(c.Referred))
 	})
-	h.noteSizes(c.Claimed)
-	h.noteSizes(c.Referred)
+	for _, entries := range [...][]Entry{c.Claimed, c.Referred} {
+		noteSizes(h, entries, func(e *Entry) int { return e.Value.Size })
+	}
 	if c.Repeated {
 		c.Sent = q.firstSent
+	}
+	if err == nil && h.isSidecar() {
+		fields := make([]string, 0, len(c.Fresh))
+		for i, code := range c.Fresh {
+			if code == OK {
+				fields = append(fields, q.Fresh[i].Field)
+			}
+		}
+		c.FreshValues, err = h.readPlainly(ctx, h.Name, fields)
 	}
 	return c, err
 }
 
 func (h *Hash) claimArgs(q *ClaimRequest, lease string) call.Args {
-	args := append(h.args(32+len(q.Look)+7*len(q.Offers)),
-		q.sequence, h.receiptLife(),
+	interval := 0.0 // in µs
+	if h.options.Rate > 0 {
+		interval = 1e6 / h.options.Rate
+	}
+	args := append(h.args(48+len(q.Look)+2*len(q.Fresh)+7*len(q.Offers)),
+		q.sequence, h.receiptLife(), interval, h.options.MaxActive,
 		lease, h.options.Lease.Milliseconds(), h.options.MaxSize, h.options.OnChange, q.Want,
 		q.DueLimit, q.TakeoversOnly,
 		q.Poll, q.Page, q.ShortestPage, q.EndBacklog,
@@ -121,9 +146,25 @@ func (h *Hash) claimArgs(q *ClaimRequest, lease string) call.Args {
 		h.encode(h.ClaimRecord(lease, History{Attempts: 1}, false)), q.Plain.Opening,
 		q.Plain.Longest, q.Plain.ResultName,
 	).List(q.Plain.Watched).List(q.Look)
+	args = h.appendFresh(args, q.Fresh)
 	for _, o := range q.Offers {
 		record := h.ClaimRecord(lease, o.History, o.Alone)
 		args = append(args, o.Entry.Field, o.Entry.rawRecord, o.Entry.Value.Text, o.Head, o.Tail, o.Tick, h.encode(record))
+	}
+	return args
+}
+
+func (h *Hash) appendFresh(args call.Args, fresh []Pair) call.Args {
+	args = append(args, len(fresh))
+	for i := range fresh {
+		args = append(args, fresh[i].Field)
+	}
+	if h.isSidecar() {
+		return append(args, 0)
+	}
+	args = append(args, len(fresh))
+	for i := range fresh {
+		args = append(args, strings.TrimSuffix(fresh[i].Text, "}"))
 	}
 	return args
 }

@@ -39,7 +39,7 @@ func (e *Entry) HasRecord() bool { return e.rawRecord != "" }
 // Stored is how many fields of the status key are about this one: its record, and its result.
 func (e *Entry) Stored() int {
 	switch {
-	case e.Record.HasResult:
+	case e.Record.HasLongResult():
 		return 2
 	case e.HasRecord():
 		return 1
@@ -51,8 +51,9 @@ func readEntries(r *call.Reply) []Entry {
 	entries := make([]Entry, r.Len()/4)
 	for i := range entries {
 		e := &entries[i]
-		e.Field, e.Value, e.rawRecord, e.Deadline = r.Text(), readValue(r), r.Text(), r.Int()
-		if e.Record = decodeRecord(e.rawRecord); e.Deadline == 0 {
+		e.Field, e.Value = r.Text(), readValue(r)
+		e.setRecord(r.Text())
+		if e.Deadline = r.Int(); e.Deadline == 0 {
 			e.Deadline = e.Record.Ended
 		}
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 // ourKey matches the keys that outlast a run, under any prefix. Its groups are the two forms of slot.Suffix.
-var ourKey = regexp.MustCompile(`(?s)^[^{}]*locked_(?:status|due|leases|meta):\{([^}]+)\}(:.*)?$`)
+var ourKey = regexp.MustCompile(`(?s)^[^{}]*locked_(?:status|due|leases|meta|active):\{([^}]+)\}(:.*)?$`)
 
 // ownerOf is the hash that one of our keys belongs to.
 func ownerOf(key string) (hash string, ours bool) {

@@ -4,6 +4,7 @@ package store
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -19,6 +20,9 @@ const (
 	BatchBytes = 1 << 20
 )
 
+// RateSlack is how much unused time a rate may make up for, as in lua/include/limits.lua.
+const RateSlack = 50 * time.Millisecond
+
 // Options are how a replica, or an operating command, treats a hash.
 type Options struct {
 	Prefix string
@@ -30,6 +34,9 @@ type Options struct {
 	MaxSize        int
 	OnChange       string
 	Every          time.Duration
+	// Rate, in claims a second, and MaxActive hold across replicas. Each is 0 for no limit.
+	Rate      float64
+	MaxActive int
 	// FreesMemory lets claims go on when Redis has reached maxmemory.
 	FreesMemory bool
 }
@@ -49,7 +56,7 @@ type Hash struct {
 	header  call.Args
 
 	// Claims and outcomes are in flight at the same time, so each has its own receipt.
-	keys, outcomeKeys []string
+	keys, claimKeys, outcomeKeys []string
 
 	longest atomic.Int64 // the longest value of late, by which the claim script sizes its steps
 }
@@ -59,15 +66,23 @@ var sequence atomic.Int64
 
 // Open prepares calls on a hash. It does not touch Redis.
 func Open(rdb redis.UniversalClient, name string, options Options) *Hash {
+	keys := keysFor(options.Prefix, name, options.Caller+".c")
+	claimKeys := keys
+	if options.Rate > 0 {
+		claimKeys = append(slices.Clone(keys), keyFor(options.Prefix, "rate", name))
+	}
 	return &Hash{
 		Name:        name,
 		rdb:         rdb,
 		options:     options,
 		header:      call.Args{options.Marks, options.Members, LargestValue(options.MaxSize), WakeChannel(options.Prefix, name), options.FreesMemory},
-		keys:        keysFor(options.Prefix, name, options.Caller+".c"),
+		keys:        keys,
+		claimKeys:   claimKeys,
 		outcomeKeys: keysFor(options.Prefix, name, options.Caller+".f"),
 	}
 }
+
+func (h *Hash) isSidecar() bool { return h.options.Marks == "sidecar" }
 
 // args starts a script's arguments, with room for more.
 func (h *Hash) args(room int) call.Args {
@@ -76,10 +91,10 @@ func (h *Hash) args(room int) call.Args {
 
 // noteSizes lets the memory of a long value fade over a few thousand entries, so that one stray
 // does not keep the steps short for ever.
-func (h *Hash) noteSizes(entries []Entry) {
+func noteSizes[T any](h *Hash, entries []T, size func(*T) int) {
 	longest := h.longest.Load()
 	for i := range entries {
-		longest = max(longest-longest/1024, int64(min(entries[i].Value.Size, BatchBytes)))
+		longest = max(longest-longest/1024, int64(min(size(&entries[i]), BatchBytes)))
 	}
 	h.longest.Store(longest)
 }

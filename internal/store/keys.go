@@ -18,7 +18,7 @@ func CheckPrefix(prefix string) error {
 // keysFor lists the keys that every script takes, in the order of lua/include/context.lua.
 func keysFor(prefix, hash, caller string) []string {
 	key := func(kind string) string { return keyFor(prefix, kind, hash) }
-	return []string{hash, key("status"), key("due"), key("leases"), key("meta"), key("receipt:" + caller)}
+	return []string{hash, key("status"), key("due"), key("leases"), key("meta"), key("receipt:" + caller), key("active")}
 }
 
 func keyFor(prefix, kind, hash string) string {
@@ -26,4 +26,4 @@ func keyFor(prefix, kind, hash string) string {
 }
 
 // Places in keysFor.
-const dueKey, leasesKey, receiptKey = 2, 3, 5
+const statusKey, dueKey, leasesKey, receiptKey = 1, 2, 3, 5

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/hashclaim/hashclaim/internal/call"
 )
 
@@ -30,29 +32,60 @@ func (h *Hash) inspect(ctx context.Context, withValues bool, fields []string) (v
 	return v, err
 }
 
+// readPlainly reads fields without a script, which costs Redis half as much. A missing one is "".
+func (h *Hash) readPlainly(ctx context.Context, key string, fields []string) ([]string, error) {
+	if len(fields) == 0 {
+		return nil, nil
+	}
+	cmd := redis.NewStringSliceCmd(ctx, append(make(call.Args, 0, 2+len(fields)), "hmget", key).Strings(fields)...)
+	values, err := call.Do(ctx, func() ([]string, error) {
+		_ = h.rdb.Process(ctx, cmd) // The command has the error too.
+		return cmd.Result()
+	})
+	return values, h.explain(err)
+}
+
 // AddRecords fills in the records of entries from a Pager. The view that it returns has no entries.
 func (h *Hash) AddRecords(ctx context.Context, entries []*Entry) (v View, err error) {
-	for step := range slices.Chunk(entries, longestPage) {
-		fields := make([]string, len(step))
+	for step := range slices.Chunk(entries, 2*longestPage) {
+		names := make([]string, len(step))
 		for i, e := range step {
-			fields[i] = e.Field
+			names[i] = recordMark + e.Field
 		}
-		if v, err = h.inspect(ctx, false, fields); err != nil {
+		records, err := h.readPlainly(ctx, h.keys[statusKey], names)
+		if err != nil {
 			return v, err
 		}
-		for _, e := range step {
-			if len(v.Entries) > 0 && v.Entries[0].Field == e.Field {
-				v.Entries[0].Value = e.Value
-				*e, v.Entries = v.Entries[0], v.Entries[1:]
+		// A claim's record means something only with its lease's deadline at the same moment.
+		var claimed []*Entry
+		for i, e := range step {
+			if e.setRecord(records[i]); e.Record.Lease != "" {
+				claimed = append(claimed, e)
 			}
+		}
+		if v, err = h.addClaims(ctx, claimed); err != nil {
+			return v, err
 		}
 	}
 	return v, nil
 }
 
+func (h *Hash) addClaims(ctx context.Context, entries []*Entry) (View, error) {
+	fields := make([]string, len(entries))
+	for i, e := range entries {
+		fields[i] = e.Field
+	}
+	v, err := h.inspect(ctx, false, fields)
+	for i, found := range v.Entries {
+		found.Value = entries[i].Value
+		*entries[i] = found
+	}
+	return View{Now: v.Now, Stored: v.Stored}, err
+}
+
 var resultsScript = call.Load("results")
 
-// Results reads the sidecar results of the first of these fields, as many as one call's budget allows.
+// Results reads the long sidecar results of the first of these fields, as many as one call's budget allows.
 func (h *Hash) Results(ctx context.Context, fields []string) (results []Value, err error) {
 	fields = fields[:min(len(fields), longestPage)]
 	err = h.run(ctx, resultsScript, h.keys, h.args(len(fields)).Strings(fields), func(r *call.Reply) {
@@ -61,59 +94,4 @@ func (h *Hash) Results(ctx context.Context, fields []string) (results []Value, e
 		}
 	})
 	return results, err
-}
-
-// Pager reads a hash once through with plain HSCAN, which costs Redis far less than a script.
-type Pager struct {
-	hash   *Hash
-	cursor uint64
-	count  int
-	done   bool
-	// HSCAN repeats the fields around its cursor when the hash shrinks.
-	last, spare map[string]struct{}
-}
-
-// Pages starts at the beginning of the hash.
-func (h *Hash) Pages() *Pager {
-	return &Pager{hash: h, count: 1, last: map[string]struct{}{}, spare: map[string]struct{}{}}
-}
-
-// Done reports whether the last page has been read.
-func (p *Pager) Done() bool { return p.done }
-
-// Cursor is where the next page starts.
-func (p *Pager) Cursor() uint64 { return p.cursor }
-
-// Next reads a page of about BatchBytes at most, without records.
-func (p *Pager) Next(ctx context.Context) ([]Entry, error) {
-	type page struct {
-		flat []string
-		next uint64
-	}
-	cursor, count := p.cursor, int64(p.count)
-	got, err := call.Do(ctx, func() (page, error) {
-		flat, next, err := p.hash.rdb.HScan(ctx, p.hash.Name, cursor, "", count).Result()
-		return page{flat, next}, err
-	})
-	if err != nil {
-		return nil, p.hash.explain(err)
-	}
-	p.cursor, p.done = got.next, got.next == 0
-
-	entries, size := make([]Entry, 0, len(got.flat)/2), 1
-	clear(p.spare)
-	for i := 0; i+1 < len(got.flat); i += 2 {
-		field, value := got.flat[i], got.flat[i+1]
-		size += len(field) + len(value)
-		p.spare[field] = struct{}{}
-		if _, repeated := p.last[field]; !repeated {
-			entries = append(entries, Entry{Field: field, Value: Present(value)})
-		}
-	}
-	p.hash.noteSizes(entries)
-	if len(p.spare) > 0 {
-		p.last, p.spare = p.spare, p.last
-		p.count = max(1, min(4*p.count, longestPage, len(p.last)*BatchBytes/size))
-	}
-	return entries, nil
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"strconv"
 	"strings"
 
 	"github.com/bytedance/sonic"
@@ -35,35 +36,91 @@ type Record struct {
 
 // History is what earlier runs leave to the next.
 type History struct {
-	Attempts  int    `json:"attempts,omitempty"` // runs started on these bytes
-	Errors    int    `json:"errors,omitempty"`   // those that count towards the limit
-	Lost      int    `json:"lost,omitempty"`     // leases lost in a row
-	Reruns    int    `json:"reruns,omitempty"`   // outcomes dropped in a row, because the bytes changed
-	Digest    string `json:"digest,omitempty"`   // of the bytes; the claim script's own claims have none
-	Error     string `json:"error,omitempty"`
-	HasResult bool   `json:"has_result,omitempty"` // a sidecar result for these bytes stands beside the record
+	Attempts int    `json:"attempts,omitempty"` // runs started on these bytes
+	Errors   int    `json:"errors,omitempty"`   // those that count towards the limit
+	Lost     int    `json:"lost,omitempty"`     // leases lost in a row
+	Reruns   int    `json:"reruns,omitempty"`   // outcomes dropped in a row, because the bytes changed
+	Digest   string `json:"digest,omitempty"`   // of the bytes; the claim script's own claims have none
+	Error    string `json:"error,omitempty"`
+	// HasResult says that there is a sidecar result for these bytes. A short one is in Result, which is
+	// JSON text and the record's last member. A long one stands beside the record.
+	HasResult bool   `json:"has_result,omitempty"`
+	Result    string `json:"-"`
 }
+
+// HasLongResult reports whether a sidecar result stands beside the record.
+func (h *History) HasLongResult() bool { return h.HasResult && h.Result == "" }
 
 // Holder is the replica that a claimed record names.
 func (r *Record) Holder() string {
 	return r.Lease[:max(strings.LastIndexByte(r.Lease, '.'), 0)]
 }
 
-// encode is the record as the scripts take it, without its time.
+// A field's record and its long result have these before its name, as in lua/include/records.lua.
+const recordMark, resultMark = ":", "="
+
+const (
+	// longestShortResult keeps records small, since every sweep reads them.
+	longestShortResult = 256
+
+	// resultMember cannot occur within a JSON string, where its quotes would be escaped.
+	resultMember = `,"result":`
+)
+
+// encode is the record as the scripts take it, without its time. It is spelt out because a sidecar
+// replica encodes one for every entry.
 func (h *Hash) encode(r Record) string {
-	r.Since, r.Ended, r.Every = 0, 0, h.options.Every.Milliseconds()
-	text, err := sonic.MarshalString(&r)
-	if err != nil {
-		panic(err) // Strings and integers always encode.
+	var room [256]byte
+	text := append(room[:0], '{')
+	if r.Lease != "" {
+		text = append(append(append(text, `"lease":"`...), r.Lease...), `",`...)
 	}
-	return text
+	text = append(append(append(text, `"state":"`...), r.State...), '"')
+	number := func(member string, n int64) {
+		if n != 0 {
+			text = strconv.AppendInt(append(text, member...), n, 10)
+		}
+	}
+	number(`,"lease_ms":`, r.LeaseMS)
+	if r.Alone {
+		text = append(text, `,"alone":true`...)
+	}
+	number(`,"wait":`, r.Wait)
+	number(`,"every":`, h.options.Every.Milliseconds())
+	number(`,"mark":`, r.Mark)
+	number(`,"attempts":`, int64(r.Attempts))
+	number(`,"errors":`, int64(r.Errors))
+	number(`,"lost":`, int64(r.Lost))
+	number(`,"reruns":`, int64(r.Reruns))
+	if r.Digest != "" {
+		text = append(append(append(text, `,"digest":"`...), r.Digest...), '"')
+	}
+	if r.Error != "" {
+		quoted, _ := sonic.Marshal(r.Error) // A string always encodes.
+		text = append(append(text, `,"error":`...), quoted...)
+	}
+	if r.Result != "" {
+		text = append(append(text, resultMember...), r.Result...)
+	} else if r.HasResult {
+		text = append(text, `,"has_result":true`...)
+	}
+	return string(append(text, '}'))
 }
 
-// decodeRecord treats a record that is not ours as no history, so that it cannot block its entry.
-func decodeRecord(text string) Record {
-	var r Record
-	if text == "" || sonic.UnmarshalString(text, &r) != nil {
-		return Record{}
+// encodeWithResult gives the record a new sidecar result, and returns that too if it has to stand beside it.
+func (h *Hash) encodeWithResult(r Record, result string) (record, beside string) {
+	if r.HasResult, r.Result = true, result; len(result) > longestShortResult {
+		r.Result, beside = "", result
 	}
-	return r
+	return h.encode(r), beside
+}
+
+// setRecord treats a record that is not ours as no history, so that it cannot block its entry.
+func (e *Entry) setRecord(text string) {
+	e.rawRecord, e.Record = text, Record{}
+	if text == "" || sonic.UnmarshalString(text, &e.Record) != nil {
+		e.Record = Record{}
+	} else if _, result, found := strings.Cut(text, resultMember); found {
+		e.Record.HasResult, e.Record.Result = true, strings.TrimSuffix(result, "}")
+	}
 }

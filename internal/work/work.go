@@ -64,7 +64,7 @@ type Batch struct {
 type Claim struct {
 	Field string
 	// Doc and History are the entry's before the claim.
-	Doc     marks.Doc
+	Doc     *marks.Doc
 	History store.History
 	// Overwritten says that a producer wrote to the entry before we learnt what we had claimed.
 	Overwritten bool

@@ -8,7 +8,7 @@
 --   MS   the field comes due after so many ms
 --   ?MS  the expected value holds the caller's marks, under a lease that lasts until that time
 -- record is the new record, '=' to keep the old one, or '' for none. A result of '' leaves the
--- old one for as long as there is a record.
+-- old one for as long as there is a record, and '-' removes it.
 --
 -- Each change gets a code: o done, r refused, c the value has changed, l left for later.
 local FIELD, GUARD, OP, EXPECTED, VALUE, RECORD, NEW_RESULT, WIDTH = 1, 2, 3, 4, 5, 6, 7, 7
@@ -69,7 +69,11 @@ local function apply_changes(allowed)
         local n = #new_records
         new_records[n + 1], new_records[n + 2] = SALT .. field, dated(record)
         local result = ARGV[at + NEW_RESULT]
-        if result ~= '' then new_records[n + 3], new_records[n + 4] = RESULT .. field, result end
+        if result == '-' then
+          no_records[#no_records + 1] = RESULT .. field
+        elseif result ~= '' then
+          new_records[n + 3], new_records[n + 4] = RESULT .. field, result
+        end
       end
       if op.delay then
         local n = #due

@@ -4,9 +4,12 @@
 --   channel         where to wake idle replicas
 --   frees_memory    '1' if the caller's work frees memory, so that it may pass maxmemory
 -- It fails with "HCFORMAT <version>" or "HCMARKS <marks> <members>" if the stored ones differ.
-local HASH, STATUS, DUE, LEASES, META, RECEIPT = unpack(KEYS)
+local HASH, STATUS, DUE, LEASES, META, RECEIPT, ACTIVE = unpack(KEYS)
 local MARKS, MEMBERS, LARGEST, CHANNEL, FREES_MEMORY = ARGV[1], ARGV[2], tonumber(ARGV[3]), ARGV[4], ARGV[5] == '1'
 local FORMAT, SIDECAR = '1', MARKS == 'sidecar'
+
+-- unpack has a limit. CHUNK is under it, and even, so that pairs stay together.
+local CHUNK = 1000
 
 local taken = 5
 local function take()
@@ -16,8 +19,11 @@ end
 local function take_number() return tonumber(take()) end
 local function take_flag() return take() == '1' end
 local function take_list(count)
+  count = count or take_number()
+  taken = taken + count
+  if count <= CHUNK then return {unpack(ARGV, taken - count + 1, taken)} end
   local list = {}
-  for i = 1, count or take_number() do list[i] = take() end
+  for i = 1, count do list[i] = ARGV[taken - count + i] end
   return list
 end
 
@@ -44,8 +50,12 @@ local function pass_maxmemory() redis.call('HDEL', META, '') end
 -- Pub/sub may be denied; the others then find the work by polling.
 local function wake(field) redis.pcall('PUBLISH', CHANNEL, field) end
 
--- unpack has a limit. CHUNK is under it, and even, so that pairs stay together.
-local CHUNK = 1000
 local function call_each(command, key, list)
   for i = 1, #list, CHUNK do redis.call(command, key, unpack(list, i, math.min(i + CHUNK - 1, #list))) end
+end
+
+local function score_each(key, members, score)
+  local flat = {}
+  for i = 1, #members do flat[2 * i - 1], flat[2 * i] = score, members[i] end
+  call_each('ZADD', key, flat)
 end

@@ -3,7 +3,7 @@
 -- HSCAN yields runs of fields whose hash codes end in the same bits. Under their own names, the
 -- records of a batch would all share one bucket of a small table, and every look-up would walk it.
 local SALT = ':'
--- A sidecar result stands beside its record, so that records stay small.
+-- A long sidecar result stands beside its record, so that records stay small.
 local RESULT = '='
 
 local function record_names(fields)
