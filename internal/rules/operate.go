@@ -46,7 +46,7 @@ func (r Rules) Retry(hash string, v *Verdict) store.Change {
 	}
 	c := v.swap(v.Doc.Unlocked())
 	c.Record = &store.Record{State: store.RecordPending, History: store.History{
-		Digest: Digest(hash, v.Entry.Field, v.Doc.Bare()), HasResult: v.History.HasResult,
+		Digest: Digest(hash, v.Entry.Field, v.Doc.Bare()), HasResult: v.History.HasResult, Result: v.History.Result,
 	}}
 	return c
 }

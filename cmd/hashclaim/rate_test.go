@@ -1,0 +1,19 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestRate(t *testing.T) {
+	for text, want := range map[string]float64{"50/s": 50, "50": 50, "120/m": 2, "120 / min": 2, "1800/h": 0.5, "3/10s": 0.3, "0.5/s": 0.5, "1/250ms": 4} {
+		var r rate
+		require.NoError(t, r.Set(text), text)
+		assert.InDelta(t, want, float64(r), 1e-9, text)
+	}
+	for _, text := range []string{"", "0/s", "-1/s", "NaN/s", "fast", "5/", "5/week", "5/0s", "/s"} {
+		assert.ErrorContains(t, new(rate).Set(text), "such as 50/s", text)
+	}
+}
