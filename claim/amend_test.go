@@ -95,7 +95,7 @@ func beforeWrite(text string, f func()) redis.Hook {
 func TestRetryPicks(t *testing.T) {
 	withEitherMarks(t, func(t *testing.T, w *world) {
 		w.settle(claim.Config{}, "timeout:1", "timeout:2", "timeout:3", "refused:1", "refused:2", "waits:1", "done:1", "done:2")
-		overview, err := w.client.Overview(t.Context(), hash)
+		overview, err := w.client.Overview(t.Context(), hash, claim.OverviewOptions{})
 		require.NoError(t, err)
 		assert.Equal(t, w.status(), overview.Status)
 		assert.Equal(t, "timeout for timeout:*", overview.Errors[0].Error)

@@ -43,21 +43,27 @@ func newStatus(hash string, t work.Tally) Status {
 
 // Status reads the whole hash, a page at a time, so on a busy hash it is not one moment's picture.
 func (c *Client) Status(ctx context.Context, hash string) (Status, error) {
-	return c.count(ctx, hash, func(*rules.Verdict) {})
+	return c.count(ctx, hash, nil, func(*rules.Verdict) {})
 }
 
-func (c *Client) count(ctx context.Context, hash string, visit func(*rules.Verdict)) (Status, error) {
+// progressStep is how many entries are counted between two calls of a Progress function.
+const progressStep = 10_000
+
+func (c *Client) count(ctx context.Context, hash string, progress func(read, total int), visit func(*rules.Verdict)) (Status, error) {
 	h, err := c.open(ctx, hash)
 	if err != nil {
 		return Status{}, err
 	}
-	tally := work.Tally{}
+	tally, read := work.Tally{}, 0
 	for v, err := range h.rules.Each(ctx, h.Hash) {
 		if err != nil {
 			return Status{}, err
 		}
 		tally[v.State]++
 		visit(v)
+		if read++; read%progressStep == 0 && progress != nil {
+			progress(read, max(read, int(h.stored.Length)))
+		}
 	}
 	status := newStatus(hash, tally)
 	status.Paused = h.stored.Paused
@@ -83,12 +89,18 @@ type ErrorGroup struct {
 	Field string `json:"field"`
 }
 
+// OverviewOptions are the choices for [Client.Overview].
+type OverviewOptions struct {
+	// Progress is told now and then how much of a large hash has been read.
+	Progress func(read, total int)
+}
+
 const mostErrorGroups = 10
 
 // Overview is [Client.Status], and groups the failures by error as it reads, in bounded memory.
-func (c *Client) Overview(ctx context.Context, hash string) (Overview, error) {
+func (c *Client) Overview(ctx context.Context, hash string, options OverviewOptions) (Overview, error) {
 	var tally causes.Tally
-	status, err := c.count(ctx, hash, func(v *rules.Verdict) {
+	status, err := c.count(ctx, hash, options.Progress, func(v *rules.Verdict) {
 		if v.State == model.Failed {
 			tally.Add(v.Entry.Field, v.History.Error)
 		}

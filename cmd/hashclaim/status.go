@@ -73,7 +73,7 @@ func (a *app) status(ctx context.Context, client *claim.Client, f statusFlags) e
 	if err != nil {
 		return err
 	}
-	found, err := overviews(ctx, client, hashes)
+	found, err := a.overviews(ctx, client, hashes, claim.OverviewOptions{Progress: a.progressOf("counting")})
 	for _, o := range found {
 		if o.Total == 0 {
 			a.noteMissing(o.Hash)
@@ -89,11 +89,12 @@ func (a *app) status(ctx context.Context, client *claim.Client, f statusFlags) e
 }
 
 // overviews goes on past a hash that cannot be read.
-func overviews(ctx context.Context, client *claim.Client, hashes []string) ([]claim.Overview, error) {
+func (a *app) overviews(ctx context.Context, client *claim.Client, hashes []string, options claim.OverviewOptions) ([]claim.Overview, error) {
 	var found []claim.Overview
 	var errs []error
 	for _, hash := range hashes {
-		o, err := client.Overview(ctx, hash)
+		o, err := client.Overview(ctx, hash, options)
+		a.stderr.endProgress()
 		if err == nil {
 			found = append(found, o)
 		} else if errs = append(errs, err); ctx.Err() != nil || errors.As(err, new(net.Error)) && len(errs) >= mostUnanswered {

@@ -73,7 +73,11 @@ func (w *watcher) count(ctx context.Context) bool {
 	hashes, err := withMatches(ctx, w.client, w.named, w.globs)
 	var found []claim.Overview
 	if err == nil {
-		found, err = overviews(ctx, w.client, hashes)
+		var options claim.OverviewOptions
+		if w.counted.IsZero() { // There is nothing else to look at yet.
+			options.Progress = w.progressOf("counting")
+		}
+		found, err = w.overviews(ctx, w.client, hashes, options)
 	}
 	if w.countErr = err; err != nil && len(found) == 0 {
 		return false
