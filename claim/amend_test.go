@@ -72,13 +72,12 @@ func byField(_ context.Context, e model.Entry) (claim.Result, error) {
 }
 
 // settle writes these fields, and has byField run once on each.
-func (w *world) settle(config claim.Config, fields ...string) {
+func (w *world) settle(fields ...string) {
 	w.Helper()
 	for _, field := range fields {
 		w.put(field, `{"v":1.10}`)
 	}
-	config.Limit = len(fields)
-	require.NoError(w, w.replica(config, byField).Run(w.Context()))
+	require.NoError(w, w.replica(claim.Config{Limit: len(fields)}, byField).Run(w.Context()))
 }
 
 // beforeWrite calls f before the first script call that has this text in it.
@@ -94,7 +93,7 @@ func beforeWrite(text string, f func()) redis.Hook {
 
 func TestRetryPicks(t *testing.T) {
 	withEitherMarks(t, func(t *testing.T, w *world) {
-		w.settle(claim.Config{}, "timeout:1", "timeout:2", "timeout:3", "refused:1", "refused:2", "waits:1", "done:1", "done:2")
+		w.settle("timeout:1", "timeout:2", "timeout:3", "refused:1", "refused:2", "waits:1", "done:1", "done:2")
 		overview, err := w.client.Overview(t.Context(), hash, claim.OverviewOptions{})
 		require.NoError(t, err)
 		assert.Equal(t, w.status(), overview.Status)
@@ -120,7 +119,7 @@ func TestRetryPicks(t *testing.T) {
 
 func TestSkipFinishesAndKeepsResults(t *testing.T) {
 	withEitherMarks(t, func(t *testing.T, w *world) {
-		w.settle(claim.Config{}, "refused:1", "waits:1", "done:1")
+		w.settle("refused:1", "waits:1", "done:1")
 		w.put("new", `{"v":1.10}`)
 		assert.Equal(t, claim.Report{Changed: 3, Left: []claim.Left{leftAlone(claim.LeftDone, "done:1")}}, w.skip("refused:1", "waits:1", "done:1", "new"))
 		assert.Zero(t, w.replica(claim.Config{}, succeed).drain().Done)
@@ -147,7 +146,7 @@ func TestOperatorLeavesALiveLeaseAlone(t *testing.T) {
 
 func TestOperatorLeavesAnotherProgramsMarkAndInvalidEntriesAlone(t *testing.T) {
 	w := newWorld(t)
-	w.settle(claim.Config{}, "refused:1")
+	w.settle("refused:1")
 	mark := fmt.Sprintf(`"Locked":true,"LockedTime":%d`, w.now().Unix())
 	w.put("refused:1", `{"v":1.10,`+mark+`}`)
 	w.put("rerun", `{`+mark+`,"ProcessedResult":"old"}`)
@@ -181,7 +180,7 @@ func TestOperatorLosesARace(t *testing.T) {
 
 func TestOperatorsResentCallCountsOnce(t *testing.T) {
 	withEitherMarks(t, func(t *testing.T, w *world) {
-		w.settle(claim.Config{}, "refused:1", "refused:2")
+		w.settle("refused:1", "refused:2")
 		client := w.operator(claim.ClientConfig{}, redistest.SendTwice)
 		report, err := client.Skip(t.Context(), hash, claim.SkipOptions{Fields: []string{"refused:1"}})
 		require.NoError(t, err)
