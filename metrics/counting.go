@@ -20,9 +20,12 @@ import (
 )
 
 const (
-	// restFactor keeps counting to 1% of the time. A count makes one call after another, so Redis
-	// spends less on it than it takes.
+	// restFactor keeps counting to 1% of the time. Redis runs one command at a time, so it spends
+	// less on a count than the count takes.
 	restFactor = 99
+
+	// hashesAtOnce keeps the round trips to many small hashes from adding up to a long rest.
+	hashesAtOnce = 8
 
 	// turnLength is how long the others wait for a replica that has died while counting.
 	turnLength = 15 * time.Second
@@ -124,20 +127,35 @@ func (e *Entries) count(ctx context.Context) (map[string]tally, error) {
 	for _, label := range e.labels.matched { // A glob that matches nothing has no entries.
 		tallies[label] = tally{}
 	}
+	ctx, abandon := context.WithCancelCause(ctx)
+	defer abandon(nil)
+	var mu sync.Mutex
+	var reading sync.WaitGroup
+	slots := make(chan struct{}, hashesAtOnce)
 	for _, hash := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(e.config.Hashes, matched)))) {
-		label := e.labels.of(hash)
-		t := tallies[label]
-		switch status, err := e.client.Status(ctx, hash); {
-		case err == nil:
-			t.add(status)
-		case store.IsLasting(err): // One such hash must not hide the others.
-			t.Unreadable++
-		default:
-			return nil, err
+		if slots <- struct{}{}; ctx.Err() != nil {
+			break
 		}
-		tallies[label] = t
+		reading.Go(func() {
+			defer func() { <-slots }()
+			status, err := e.client.Status(ctx, hash)
+			mu.Lock()
+			defer mu.Unlock()
+			label := e.labels.of(hash)
+			t := tallies[label]
+			switch {
+			case err == nil:
+				t.add(status)
+			case store.IsLasting(err): // One such hash must not hide the others.
+				t.Unreadable++
+			default:
+				abandon(err)
+			}
+			tallies[label] = t
+		})
 	}
-	return tallies, nil
+	reading.Wait()
+	return tallies, context.Cause(ctx)
 }
 
 func (t *tally) add(s claim.Status) {
