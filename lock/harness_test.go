@@ -142,9 +142,9 @@ func (b *bench) acquired(waiter <-chan outcome) *lock.Lock {
 	return o.held
 }
 
-// The scripts differ in their number of arguments, which follow the command, script, count and five keys.
-func isObtain(cmd redis.Cmder) bool  { return len(cmd.Args()) == 8+7 }
-func isRenewal(cmd redis.Cmder) bool { return len(cmd.Args()) == 8+2 }
+// The scripts differ in their number of keys, which follows the command and the script.
+func isObtain(cmd redis.Cmder) bool  { return cmd.Args()[2] == 5 }
+func isRenewal(cmd redis.Cmder) bool { return cmd.Args()[2] == 2 }
 
 // delayed holds back the first call that it picks, until the test lets it go.
 type delayed struct {

@@ -135,7 +135,7 @@ func TestTheHistoryCheckRejectsALockWithNoOwnerCheck(t *testing.T) {
 	// The server never sees the real release script, so each call of it comes again with its source.
 	withoutOwnerCheck := redistest.ScriptHook(func(cmd redis.Cmder, send func() error) error {
 		if cmd.Name() == "eval" && !isObtain(cmd) {
-			cmd.Args()[1] = strings.Replace(cmd.Args()[1].(string), "owner == TOKEN", "true", 1)
+			cmd.Args()[1] = strings.Replace(cmd.Args()[1].(string), "local ours = ", "local ours = true or ", 1)
 		}
 		return send()
 	})

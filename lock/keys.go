@@ -9,15 +9,18 @@ type bid struct {
 	keys  []string // in the order of lua/include/lock_context.lua
 }
 
+// How many of a bid's keys the shorter scripts take. Passing one into Lua has a cost, used or not.
+const renewKeys, releaseKeys = 2, 3
+
 func newBid(prefix, name, token string) bid {
 	key := lockKeys(prefix) + name
 	suffix := slot.Suffix(key)
 	return bid{name, token, []string{
 		key,
 		prefix + "lock_receipt:" + token + ":" + suffix,
-		prefix + "lock_fence:" + suffix,
 		prefix + "lock_queue:" + suffix,
 		prefix + "lock_alive:" + suffix,
+		prefix + "lock_fence:" + suffix,
 	}}
 }
 

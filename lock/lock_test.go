@@ -49,6 +49,19 @@ func TestLockAndUnlockAreOneCallEach(t *testing.T) {
 	assert.NotContains(t, b.rdb.Info(t.Context(), "commandstats").Val(), "subscribe")
 }
 
+func TestAFreeLockTakesFewCommands(t *testing.T) {
+	b := newBench(t)
+	locker := b.locker(long)
+	b.release(b.take(locker))
+	b.do("CONFIG", "RESETSTAT")
+	b.release(b.acquired(acquire(t.Context(), locker)))
+	stats := b.rdb.Info(t.Context(), "commandstats").Val()
+	for _, calls := range []string{"exists:calls=1,", "set:calls=3,", "get:calls=1,", "zrange:calls=1,"} {
+		assert.Contains(t, stats, "cmdstat_"+calls)
+	}
+	assert.NotContains(t, stats, "zrem")
+}
+
 func TestFencesRise(t *testing.T) {
 	b := newBench(t)
 	locker := b.locker(long)

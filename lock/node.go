@@ -18,15 +18,14 @@ var (
 	releaseScript = call.Load("lock_release")
 )
 
-// fenceMemory is how far Redis's clock can be set back without a fence being lower than the last.
-const fenceMemory = 5 * time.Second
-
 // node makes the script calls on one server. They return ErrHeld or ErrLost if it says no.
 type node struct {
-	rdb    redis.UniversalClient
-	label  string
-	holder string
-	config *Config
+	rdb      redis.UniversalClient
+	label    string
+	holder   string
+	channels string
+	runner   *call.Runner
+	config   *Config
 }
 
 // address is where a client connects, or "" if that is not known.
@@ -51,13 +50,11 @@ func (n *node) obtain(ctx context.Context, b bid, life time.Duration, p *place) 
 	if p != nil {
 		stay, ticket = placeLife, p.ticket
 	}
-	reply, err := n.run(ctx, obtainScript, b, call.Args{
-		b.token, n.holder, millis(life), millis(fenceMemory), channels(n.config.Prefix), millis(stay), ticket,
-	})
+	reply, err := n.run(ctx, obtainScript, b, b.keys, call.Args{b.token, n.holder, millis(life), n.channels, millis(stay), ticket})
 	if err != nil {
 		return 0, err
 	}
-	if reply.Flag() {
+	if reply.Len() == 1 {
 		return reply.Int(), reply.Err()
 	}
 	if p != nil {
@@ -70,13 +67,13 @@ func (n *node) obtain(ctx context.Context, b bid, life time.Duration, p *place) 
 }
 
 func (n *node) renew(ctx context.Context, b bid, life time.Duration) error {
-	args := call.Args{b.token, millis(life)}
+	keys, args := b.keys[:renewKeys], call.Args{b.token, millis(life)}
 	want := n.config.Replicas
 	if want == 0 {
-		return stillOurs(n.run(ctx, renewScript, b, args))
+		return stillOurs(n.run(ctx, renewScript, b, keys, args))
 	}
 	sent := time.Now()
-	got, err := renewScript.RunAndWait(ctx, n.rdb, b.keys, args, want, min(n.config.TTL/3, time.Second))
+	got, err := renewScript.RunAndWait(ctx, n.rdb, keys, args, want, min(n.config.TTL/3, time.Second))
 	switch err = n.report(b, sent, err); {
 	case err != nil:
 		return err
@@ -95,7 +92,7 @@ type parting struct {
 }
 
 func (n *node) release(ctx context.Context, b bid, p parting) error {
-	return stillOurs(n.run(ctx, releaseScript, b, call.Args{b.token, millis(p.stay), millis(p.receipt), channels(n.config.Prefix)}))
+	return stillOurs(n.run(ctx, releaseScript, b, b.keys[:releaseKeys], call.Args{b.token, millis(p.stay), millis(p.receipt), n.channels}))
 }
 
 func stillOurs(reply *call.Reply, err error) error {
@@ -108,9 +105,9 @@ func stillOurs(reply *call.Reply, err error) error {
 	return ErrLost
 }
 
-func (n *node) run(ctx context.Context, script call.Script, b bid, args call.Args) (*call.Reply, error) {
+func (n *node) run(ctx context.Context, script call.Script, b bid, keys []string, args call.Args) (*call.Reply, error) {
 	sent := time.Now()
-	reply, err := script.Run(ctx, n.rdb, b.keys, args)
+	reply, err := n.runner.Run(ctx, script, n.rdb, keys, args)
 	return reply, n.report(b, sent, err)
 }
 

@@ -4,13 +4,14 @@
 -- Takes: how many ms the key must yet stay, the receipt's life in ms, the start of the channels' names.
 -- Returns: 1 if the token held the lock, else 0.
 --#include lock_context
+--#include lock_holder
 --#include lock_queue
 local STAY, RECEIPT_LIFE, CHANNELS = ARGV[2], ARGV[3], ARGV[4]
 
 -- No branch starts with a write that needs memory, so this runs over maxmemory too.
 local answer = '1'
 if not ours then
-  leave_queue(TOKEN)
+  redis.call('ZREM', QUEUE, TOKEN) -- Its time in ALIVE passes, and lock_obtain drops it then.
   answer = redis.call('GET', RECEIPT) or '0'
 elseif STAY ~= '0' then
   redis.call('PEXPIRE', LOCK, STAY)
@@ -22,4 +23,4 @@ redis.call('SET', RECEIPT, answer, 'PX', RECEIPT_LIFE)
 
 local first = not value and first_waiter()
 if first then wake(CHANNELS, first) end
-return tonumber(answer)
+return answer == '1' and 1 or 0

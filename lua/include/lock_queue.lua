@@ -1,10 +1,5 @@
--- QUEUE orders the waiters' tokens by arrival. ALIVE has the time at which each counts as dead.
-local function first_waiter() return redis.call('ZRANGE', QUEUE, 0, 0)[1] end
-
-local function leave_queue(token)
-  redis.call('ZREM', QUEUE, token)
-  redis.call('ZREM', ALIVE, token)
-end
+-- QUEUE orders the waiters' tokens by arrival.
+local function first_waiter() return redis.call('ZRANGE', QUEUE, '0', '0')[1] end
 
 -- A token starts with its locker's id, which ends that locker's channel. Pub/sub may be denied;
 -- the waiter then finds out by polling.
