@@ -15,7 +15,7 @@ import (
 var asynqQueue = &contender{
 	name: "asynq",
 	candidates: []settings{
-		{Loops: 64, Workers: 4, Pipelined: true}, {Loops: 16, Workers: 8, Pipelined: true}, {Loops: 256, Workers: 4, Pipelined: true},
+		{Loops: 16, Workers: 8, Pipelined: true}, {Loops: 64, Workers: 4, Pipelined: true}, {Loops: 256, Workers: 4, Pipelined: true},
 		{Workers: 16}, {Loops: 16, Workers: 8},
 	},
 	seed:      seedAsynq,

@@ -41,7 +41,7 @@ func fastest(trials []*trial, of ...*contender) *trial {
 }
 
 func (b *bench) trySettings(ctx context.Context, r *report) error {
-	entries := max(b.entries/5, 1)
+	entries := max(b.entries/10, 1)
 	var trials []*trial
 	for _, c := range b.peers() {
 		for _, s := range c.candidates {
