@@ -88,7 +88,7 @@ func (p *Pipe) findReader(ctx context.Context, e *model.Entry, opening string) (
 			return nil, fmt.Errorf("%w before it read the entry; %s", claim.ErrTimeout, readHint)
 		case ctx.Err() != nil:
 			return nil, context.Cause(ctx)
-		case p.isStopping():
+		case isClosed(p.Stopping):
 			return nil, claim.RetryAfter(0, err)
 		case starts == mostStarts:
 			return nil, p.cannotStart(err)
@@ -109,9 +109,9 @@ func (p *Pipe) takeIdle() (s *script) {
 	return s
 }
 
-func (p *Pipe) isStopping() bool {
+func isClosed(c <-chan struct{}) bool {
 	select {
-	case <-p.Stopping:
+	case <-c:
 		return true
 	default:
 		return false

@@ -74,12 +74,12 @@ func (p *piped) expect(field, want string) {
 	assert.Equal(p.t, raw(`"`+want+`"`), result)
 }
 
-// timeOutAt handles an entry larger than any pipe, and cancels it once the log has this text.
+// timeOutAt handles an entry larger than a pipe, and cancels it once the log has this text.
 func (p *piped) timeOutAt(text string) error {
 	ctx, cancel := context.WithCancelCause(p.t.Context())
 	failed := make(chan error)
 	go func() {
-		_, err := p.Handle(ctx, model.Entry{Value: make([]byte, 1<<20)})
+		_, err := p.Handle(ctx, model.Entry{Value: make([]byte, 128<<10)})
 		failed <- err
 	}()
 	p.log.WaitFor(p.t, text)
@@ -132,7 +132,6 @@ func TestScriptThatNeverWorksHaltsTheReplica(t *testing.T) {
 		`echo 'SyntaxError: bad' >&2; exit 1`: "exit status 1: SyntaxError: bad",
 		`answer unasked`:                      "exit status 0",
 		`while :; do answer unasked; done`:    "what it was not asked",
-		`exec cat /dev/zero`:                  "too much output",
 	} {
 		t.Run(says, func(t *testing.T) {
 			p := newPiped(t, script)

@@ -113,7 +113,7 @@ func (s *script) offer(ctx context.Context, opening string) error {
 		if !proc.HasUnread(s.pipes.theirs[0]) {
 			return nil
 		}
-		if s.hasEnded() {
+		if isClosed(s.ended) {
 			return s.stop(s.end)
 		}
 	}
@@ -190,15 +190,6 @@ func (s *script) logLine(level slog.Level, message string, line []byte) {
 		log = log.With("hash", e.Hash, "field", e.Field)
 	}
 	log.Log(context.Background(), level, message, "line", string(line[:min(len(line), longestLogged)]))
-}
-
-func (s *script) hasEnded() bool {
-	select {
-	case <-s.ended:
-		return true
-	default:
-		return false
-	}
 }
 
 // stop ends the process, if it still runs, and returns the cause.
