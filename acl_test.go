@@ -64,7 +64,7 @@ func (d deployment) grant(t *testing.T, rows ...string) {
 // assertNothingDenied also finds the denials that are passed over in silence, such as that of a wake-up.
 func (d deployment) assertNothingDenied(t *testing.T) {
 	t.Helper()
-	optional := regexp.MustCompile(`^(info|config|client|command|cluster\|shards$|cluster$)`) // Redis 6.2 names no subcommand.
+	optional := regexp.MustCompile(`^(info|config|client|command|cluster\|shards$|cluster$|__subkeyspace@)`) // Redis 6.2 names no subcommand.
 	for _, server := range d.data {
 		denials, err := server.Client().ACLLog(t.Context(), 100).Result()
 		require.NoError(t, err)

@@ -102,7 +102,7 @@ func TestPublishWakesAHashThatWasNotYetFound(t *testing.T) {
 	config := matching("t:*")
 	config.Poll = forever
 	w.replica(config, g.handle).run()
-	await.Until(t, "the subscription", func() bool { return w.rdb.PubSubNumPat(t.Context()).Val() == 1 })
+	await.Until(t, "the subscription", func() bool { return w.rdb.PubSubNumPat(t.Context()).Val() == 2 }) // wake-ups, and written fields
 	w.fill("t:new", 1, `{"Id":%d}`)
 	w.rdb.Publish(t.Context(), "locked_wake:t:new", "0")
 	assert.Equal(t, "t:new", g.next(t).Hash)

@@ -94,6 +94,11 @@ func (f *feed) takePage(room int) error {
 	if f.ahead, f.place = nil, p.next; p.err != nil || p.next.Over() {
 		f.place = store.Place{}
 	}
+	f.addPage(p)
+	return p.err
+}
+
+func (f *feed) addPage(p page) {
 	if len(f.fresh) == 0 {
 		f.fresh, f.docs = p.fresh, p.docs
 	} else {
@@ -103,7 +108,6 @@ func (f *feed) takePage(room int) error {
 		f.enqueue(v)
 	}
 	f.hint(p.unsure)
-	return p.err
 }
 
 // offerFresh fills the request's room, and its budget, from the entries that were read ahead.

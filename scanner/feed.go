@@ -1,6 +1,7 @@
 package scanner
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -57,7 +58,7 @@ type request struct {
 func (f *feed) claim(ctx context.Context, room int, quiet bool) work.Batch {
 	began, q := time.Now(), f.unanswered
 	if q == nil {
-		if err := f.takePage(room); err != nil {
+		if err := cmp.Or(f.takePage(room), f.takeNews(ctx)); err != nil {
 			f.fail(nil, err, time.Since(began))
 			return work.Batch{}
 		}
@@ -83,9 +84,9 @@ func (f *feed) claim(ctx context.Context, room int, quiet bool) work.Batch {
 	if pace := f.notePace(len(batch.Claims)); reply.Backlog && !reply.Paused {
 		f.readAhead(f.ctx, pace)
 	}
-	found := reply.Found + f.sortReferred(ctx, &reply, quiet && len(batch.Claims) == 0)
-	f.trackBacklog(&reply, found)
-	f.plan(q, &reply, found)
+	pending, settled := f.sortReferred(ctx, &reply, quiet && len(batch.Claims) == 0)
+	f.trackBacklog(&reply, reply.Found+pending)
+	f.plan(q, &reply, reply.Found+pending, settled)
 	return batch
 }
 
@@ -151,16 +152,19 @@ func (f *feed) offer(q *request, queue *[]*rules.Verdict) (size int) {
 	return size
 }
 
-// sortReferred queues the referred entries that are pending, and returns how many those are.
-func (f *feed) sortReferred(ctx context.Context, reply *store.ClaimReply, quiet bool) (pending int) {
+// sortReferred queues the referred entries that are pending, and returns how many those are. settled
+// says that none of the others is held, by us or by another program.
+func (f *feed) sortReferred(ctx context.Context, reply *store.ClaimReply, quiet bool) (pending int, settled bool) {
 	// One busy replica stops claiming to make room for such entries. The others carry on.
 	takesSolos := sync.OnceValue(func() bool {
 		ours, _ := f.hash.TakeTurn(ctx, store.ToQuieten, quietTurn)
 		return ours || quiet
 	})
 	var chores chores
+	settled = true
 	for i := range reply.Referred {
 		v := f.Rules.Judge(f.hash.Name, &reply.Referred[i], reply.Now)
+		settled = settled && v.State != model.Claimed && v.State != model.Pending
 		switch {
 		case v.Takeover && time.Now().Before(f.takeoversFrom), f.isHeldHere(&v):
 		case v.State == model.Pending && v.Alone && !takesSolos():
@@ -174,7 +178,7 @@ func (f *feed) sortReferred(ctx context.Context, reply *store.ClaimReply, quiet 
 	if err := f.doChores(ctx, chores); err != nil {
 		f.Observer.CallFailed(f.hash.Name, err)
 	}
-	return pending
+	return pending, settled
 }
 
 // isHeldHere reports whether the entry's lease has run out under a handler of this very replica.

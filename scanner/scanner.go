@@ -50,8 +50,8 @@ func New(ctx context.Context, rdb redis.UniversalClient, search work.Search) *Sc
 		s.background.Go(s.keepDiscovering)
 	}
 	s.background.Go(s.keepTakingPulses)
-	// Not waited for: go-redis cannot end a subscription while it is dialling.
-	go store.Listen(s.ctx, rdb, search.Prefix, search.Hashes, search.Match, s.hear)
+	s.background.Go(s.keepComparing)
+	s.background.Go(s.listen)
 	return s
 }
 
@@ -69,7 +69,7 @@ func (s *Scanner) wake(hash, field string) {
 		case field == "":
 			f.pollAt, f.hurry = time.Time{}, true
 		case len(f.hints) < mostHints:
-			f.hints = append(f.hints, field)
+			f.hints, f.sought = append(f.hints, field), f.sought-1
 		}
 		f.readyAt, f.hasWork = time.Time{}, true
 	})

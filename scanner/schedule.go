@@ -51,8 +51,15 @@ type schedule struct {
 	inCensus bool               // Drain's own pass is running
 	hurry    bool               // somebody is waiting for the next sweep
 
-	dozing bool        // its calls are put off, and its pulse is taken instead
-	pulse  store.Pulse // when it dozed off
+	inBacklog bool
+	written   []string  // fields that the server has told of
+	newsAt    time.Time // when they may next be read
+
+	// sought is how many fields have been added that neither a message nor a sweep has named. Sweeps
+	// hurry until that is none, or seekingSweeps of them have ended.
+	sought, seekingSweeps int
+
+	signs
 
 	tidying    bool
 	tidyCursor string
@@ -94,11 +101,11 @@ func (f *feed) trackBacklog(reply *store.ClaimReply, found int) {
 }
 
 // plan decides when to call again, and starts what the reply shows to be needed.
-func (f *feed) plan(q *request, reply *store.ClaimReply, found int) {
+func (f *feed) plan(q *request, reply *store.ClaimReply, found int, settled bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	now := time.Now()
-	f.broken = nil
+	f.broken, f.inBacklog = nil, reply.Backlog
 	if f.stalled { // The others may well have waited for the same server.
 		for _, other := range f.feeds {
 			if other.stalled {
@@ -112,7 +119,7 @@ func (f *feed) plan(q *request, reply *store.ClaimReply, found int) {
 	}
 	if reply.Paused {
 		f.queue, f.solos, f.hints, f.needsQuiet, f.hasWork = nil, nil, nil, false, false
-		f.express = express{}
+		f.express, f.written = express{}, nil
 		clear(f.queued)
 		f.readyAt, f.pollAt = now.Add(jitter(max(f.usualRest(), f.lap()))), now
 		return
@@ -122,6 +129,12 @@ func (f *feed) plan(q *request, reply *store.ClaimReply, found int) {
 	pollAgain := reply.Read == store.ReadAll && found > 0 || q.Poll && reply.Read == ""
 	if pollAgain {
 		f.pollAt = now
+	}
+	if reply.Read == store.ReadAll || f.pulse.Length < 0 {
+		f.pulse.Length, f.sought = reply.Length, 0
+	}
+	if len(f.written) > 0 {
+		f.readyBy(f.newsAt)
 	}
 	f.readyBy(f.pollAt)
 	f.readyWhenDue(now, reply)
@@ -139,13 +152,13 @@ func (f *feed) plan(q *request, reply *store.ClaimReply, found int) {
 	if reply.Untidy && reply.Read == store.ReadAll {
 		f.startTidying()
 	}
-	if !q.Poll || f.hasWork {
+	if !q.Poll || f.hasWork || len(f.written) > 0 {
 		return
 	}
 	if f.matched && reply.Length == 0 && reply.NextDue < 0 && !reply.Untidy {
 		f.remove(f)
 	}
-	f.doze(now, reply)
+	f.doze(now, reply, settled)
 }
 
 // holdBack puts off the next call until the limits may allow a claim. The caller holds the lock.

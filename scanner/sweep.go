@@ -28,6 +28,9 @@ const (
 	// mostSweeps is how many hashes a replica sweeps at once. They share the one pace.
 	mostSweeps = 16
 
+	// sweepsToSeek is the sweep that is under way when a field is added, and a whole one.
+	sweepsToSeek = 2
+
 	// turnSlack is how long a sweeper that dies keeps the others from sweeping.
 	turnSlack = 2 * time.Second
 )
@@ -112,10 +115,13 @@ func (f *feed) startSweep() {
 		}
 		f.reschedule(f.hash.Name, func(f *feed) {
 			f.endSweep, f.pollAt = nil, time.Now().Add(jitter(f.Poll))
-			if f.hurry {
-				f.pollAt = time.Time{}
+			if f.seekingSweeps = max(f.seekingSweeps-1, 0); f.seekingSweeps == 0 {
+				f.sought = 0
 			}
-			if f.hurry || f.Exclusive { // The next call ends an exclusive pass.
+			if f.isInHurry() {
+				f.pollNow()
+			}
+			if f.Exclusive { // The next call ends an exclusive pass.
 				f.readyAt = time.Time{}
 			}
 		})
@@ -137,7 +143,8 @@ func (f *feed) sweepInTurn(ctx context.Context, hurried bool) error {
 	renewAt := time.Now().Add(turnSlack / 2)
 	return f.sweep(ctx, func(*rules.Verdict) {}, func(cost time.Duration, found int) bool {
 		f.mu.Lock()
-		rest := restAfter(cost, found, hurried || f.hurry) * time.Duration(len(f.sweeps))
+		f.sought -= found
+		rest := restAfter(cost, found, hurried || f.isInHurry()) * time.Duration(len(f.sweeps))
 		f.mu.Unlock()
 		if restEnds := time.Now().Add(rest); restEnds.After(renewAt) {
 			if ours, _ := f.hash.TakeTurn(ctx, store.ToSweep, rest+turnSlack); !ours {
@@ -148,6 +155,8 @@ func (f *feed) sweepInTurn(ctx context.Context, hurried bool) error {
 		return backoff.Sleep(ctx, rest)
 	})
 }
+
+func (s *schedule) isInHurry() bool { return s.hurry || s.sought > 0 }
 
 func (f *feed) giveUpTurn(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), turnSlack/4)

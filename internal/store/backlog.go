@@ -24,7 +24,7 @@ var pageScript = call.Load("page")
 // NextPage takes about size entries from the backlog, without claiming them. No other replica gets
 // that page. It may leave out an entry that is far past the size limit.
 func (h *Hash) NextPage(ctx context.Context, at Place, size int) (pairs []Pair, next Place, err error) {
-	size = min(size, longestPage, max(BatchBytes/int(max(h.longest.Load(), 1)), 1))
+	size = min(size, longestPage, h.Fitting())
 	from, to := "", ""
 	if cursor, _ := strconv.ParseUint(at.cursor, 10, 64); at.alone {
 		page, err := h.startScan(ctx, cursor, size).Wait(ctx)

@@ -9,7 +9,6 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/hashclaim/hashclaim/internal/call"
 	"github.com/hashclaim/hashclaim/internal/nodes"
 )
 
@@ -85,33 +84,4 @@ func Orphans(ctx context.Context, rdb redis.UniversalClient, prefix string) ([]s
 	}
 	slices.Sort(orphans)
 	return slices.Compact(orphans), nil
-}
-
-// Pulse is the cheapest sign of life in a hash.
-type Pulse struct {
-	Length  int64
-	NextDue int64 // -1 if nothing will come due
-	Busy    bool  // it has leases, or it could not be read
-}
-
-// Pulses reads many hashes of one client with plain commands, in one pipeline.
-func Pulses(ctx context.Context, hashes []*Hash) ([]Pulse, error) {
-	return call.Do(ctx, func() ([]Pulse, error) {
-		pipe := hashes[0].rdb.Pipeline()
-		lengths, leases, due := make([]*redis.IntCmd, len(hashes)), make([]*redis.IntCmd, len(hashes)), make([]*redis.ZSliceCmd, len(hashes))
-		for i, h := range hashes {
-			lengths[i], leases[i], due[i] = pipe.HLen(ctx, h.Name), pipe.Exists(ctx, h.keys[leasesKey]), pipe.ZRangeWithScores(ctx, h.keys[dueKey], 0, 0)
-		}
-		if _, err := pipe.Exec(ctx); err != nil && !errors.As(err, new(redis.Error)) {
-			return nil, err
-		}
-		pulses := make([]Pulse, len(hashes))
-		for i := range pulses {
-			pulses[i] = Pulse{Length: lengths[i].Val(), NextDue: -1, Busy: leases[i].Val() > 0 || lengths[i].Err() != nil}
-			for _, first := range due[i].Val() {
-				pulses[i].NextDue = int64(first.Score)
-			}
-		}
-		return pulses, nil
-	})
 }

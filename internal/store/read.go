@@ -95,3 +95,18 @@ func (h *Hash) Results(ctx context.Context, fields []string) (results []Value, e
 	})
 	return results, err
 }
+
+// Fitting is how many of the hash's values fit one call's budget, going by the longest of late.
+func (h *Hash) Fitting() int { return max(BatchBytes/int(max(h.longest.Load(), 1)), 1) }
+
+// Read returns those of the fields that exist and are not empty.
+func (h *Hash) Read(ctx context.Context, fields []string) (pairs []Pair, err error) {
+	values, err := h.readPlainly(ctx, h.Name, fields)
+	for i, value := range values {
+		if value != "" {
+			pairs = append(pairs, Pair{fields[i], value})
+		}
+	}
+	noteSizes(h, pairs, func(p *Pair) int { return len(p.Text) })
+	return pairs, err
+}
