@@ -51,6 +51,7 @@ func TestSilentReplicaDropsOut(t *testing.T) {
 	w.waitReplicas("the replica", func(rs []claim.Replica) bool { return len(rs) == 1 })
 	proxy.Silence()
 	w.waitReplicas("no replica", func(rs []claim.Replica) bool { return len(rs) == 0 })
+	await.Until(t, "the key to go", func() bool { return w.rdb.Exists(t.Context(), replicasKey).Val() == 0 })
 	proxy.Restore()
 	w.waitReplicas("its return", func(rs []claim.Replica) bool { return len(rs) == 1 })
 }

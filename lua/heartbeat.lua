@@ -9,4 +9,8 @@ local gone = redis.call('ZRANGEBYSCORE', REPLICAS, '-inf', now, 'LIMIT', 0, 128)
 for i = 3, #ARGV do gone[#gone + 1] = ARGV[i] end
 if #gone > 0 then redis.call('ZREM', REPLICAS, unpack(gone)) end
 if MEMBER ~= '' then redis.call('ZADD', REPLICAS, string.format('%d', now + LIFE), MEMBER) end
+
+-- The set goes with its last replica, even one that is killed. If that is denied, a later beat tidies up.
+local last = redis.call('ZRANGE', REPLICAS, -1, -1, 'WITHSCORES')[2]
+if last then redis.pcall('PEXPIRE', REPLICAS, string.format('%d', last - now)) end
 return 1
