@@ -57,7 +57,7 @@ func (b *bench) trySettings(ctx context.Context, r *report) error {
 		if t == fastest(trials, t.contender) {
 			b.best[t.contender], rate = t.settings, "**"+rate+"**"
 		}
-		rows = append(rows, []string{t.name, t.settings.String(), rate})
+		rows = append(rows, []string{t.name, fmt.Sprint(t.settings), rate})
 	}
 	r.say("%s entries; the median and range of %d rounds. The rest of the run uses each peer's best, in bold.", exact(entries), b.sideRounds)
 	r.table(rows)
@@ -109,7 +109,7 @@ func drainTable(trials []*trial) [][]string {
 	rows := [][]string{{"contender", "settings", "entries a second", "Redis CPU an entry", "workers' peak memory", "Redis memory an entry"}}
 	for _, t := range trials {
 		rows = append(rows, []string{
-			t.name, t.settings.String(), t.rate.spread(), duration(t.redisCPU.median()), megabytes(t.peakBytes.median()), count(t.redisBytes.median()) + " B",
+			t.name, fmt.Sprint(t.settings), t.rate.spread(), duration(t.redisCPU.median()), megabytes(t.peakBytes.median()), count(t.redisBytes.median()) + " B",
 		})
 	}
 	return rows
