@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -39,7 +40,7 @@ func (a *app) startLogging() (err error) {
 		a.stderr.isTerminal = false // A progress bar is no JSON.
 		return err
 	}
-	a.log = slog.New(slog.NewTextHandler(a.stderr, options))
+	a.log = slog.New(slog.NewTextHandler(safeText{a.stderr}, options))
 	if a.logging.format != "text" {
 		return usagef("--log-format must be text or json")
 	}
@@ -52,6 +53,14 @@ func durationAsSeconds(_ []string, attr slog.Attr) slog.Attr {
 		return slog.Float64(attr.Key, attr.Value.Duration().Seconds())
 	}
 	return attr
+}
+
+// safeText escapes DEL, the one control character that slog's text leaves as it is.
+type safeText struct{ io.Writer }
+
+func (w safeText) Write(line []byte) (int, error) {
+	_, err := w.Writer.Write(bytes.ReplaceAll(line, []byte{0x7f}, []byte(`\x7f`)))
+	return len(line), err
 }
 
 // safeJSON escapes what slog leaves as it is and a terminal acts on, such as C1 controls.
