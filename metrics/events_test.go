@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"os/exec"
-	"slices"
 	"testing"
 	"time"
 
@@ -94,27 +92,6 @@ func TestLabelsAreBounded(t *testing.T) {
 	})
 	l.OnEvent(lock.Event{Kind: lock.EventOverdue, Name: "user:1"})
 	assertSeries(t, l, map[string]float64{"lock_contended_total,product:*": 5000, "locks_overdue_total,other": 1})
-}
-
-func TestGlobsAgreeWithRedis(t *testing.T) {
-	t.Parallel()
-	rdb, random := redistest.Start(t).Client(), rand.New(rand.NewPCG(1, 2))
-	text := func(alphabet string, most int) string {
-		b := make([]byte, 1+random.IntN(most))
-		for i := range b {
-			b[i] = alphabet[random.IntN(len(alphabet))]
-		}
-		return string(b)
-	}
-	for range 200 {
-		require.NoError(t, rdb.Set(t.Context(), text(`aabbc/-]^\*`, 4), "", 0).Err())
-	}
-	names := rdb.Keys(t.Context(), "*").Val()
-	for range 1500 {
-		glob := text(`aabc***?[[]]^-\`, 7)
-		ours := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !matches(glob, name) })
-		require.Equal(t, slices.Sorted(slices.Values(rdb.Keys(t.Context(), glob).Val())), slices.Sorted(slices.Values(ours)), glob)
-	}
 }
 
 func TestLocksAndNodeHealth(t *testing.T) {

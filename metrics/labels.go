@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/hashclaim/hashclaim/internal/display"
+	"github.com/hashclaim/hashclaim/internal/nodes"
 )
 
 // otherLabel is for whatever the configuration does not name.
@@ -39,7 +40,7 @@ func (l *labelled[S]) of(name string) S {
 		return series
 	}
 	for i, glob := range l.globs {
-		if matches(glob, name) {
+		if nodes.Matches(glob, name) {
 			return l.matched[i]
 		}
 	}
