@@ -15,7 +15,6 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/hashclaim/hashclaim/internal/backoff"
-	"github.com/hashclaim/hashclaim/internal/call"
 )
 
 // Locker acquires named locks. It is safe for concurrent use, and needs no closing. Share one:
@@ -58,7 +57,7 @@ func newLocker(clients []redis.UniversalClient, config Config) *Locker {
 	for i, rdb := range clients {
 		l.nodes = append(l.nodes, &node{
 			rdb: rdb, label: cmp.Or(address(rdb), fmt.Sprint("node ", i+1)),
-			holder: fmt.Sprint(host, ":", os.Getpid()), channels: channels(config.Prefix), runner: call.NewRunner(), config: &l.config,
+			holder: fmt.Sprint(host, ":", os.Getpid()), channels: channels(config.Prefix), config: &l.config,
 		})
 	}
 	return l

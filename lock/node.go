@@ -24,7 +24,6 @@ type node struct {
 	label    string
 	holder   string
 	channels string
-	runner   *call.Runner
 	config   *Config
 }
 
@@ -107,7 +106,7 @@ func stillOurs(reply *call.Reply, err error) error {
 
 func (n *node) run(ctx context.Context, script call.Script, b bid, keys []string, args call.Args) (*call.Reply, error) {
 	sent := time.Now()
-	reply, err := n.runner.Run(ctx, script, n.rdb, keys, args)
+	reply, err := script.Run(ctx, n.rdb, keys, args)
 	return reply, n.report(b, sent, err)
 }
 

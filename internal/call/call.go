@@ -20,10 +20,10 @@ type Pending[T any] chan outcome[T]
 // Start is the first half of Do.
 func Start[T any](f func() (T, error)) Pending[T] {
 	done := make(Pending[T], 1)
-	go func() {
+	start(func() {
 		value, err := f()
 		done <- outcome[T]{value, err}
-	}()
+	})
 	return done
 }
 
