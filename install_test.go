@@ -20,7 +20,9 @@ import (
 func TestTheInstalledCommandNeedsNothingBesideIt(t *testing.T) {
 	t.Parallel()
 	s := &shell{T: t, dir: t.TempDir(), env: []string{"PATH=", "HOME="}}
-	assert.Contains(t, s.run(0, "demo").stdout.String(), "240 with exactly one result")
+	out := s.run(0, "demo").stdout.String()
+	assert.Contains(t, out, "takes over")
+	assert.Contains(t, out, "240 entries: 240 with exactly one result, 240 with their own bytes intact")
 	assert.Regexp(t, `^hashclaim version \S+ go\S+ `+runtime.GOOS, s.run(0, "--version").stdout.String())
 }
 

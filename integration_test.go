@@ -21,12 +21,6 @@ import (
 	"github.com/hashclaim/hashclaim/internal/synthetic"
 )
 
-func TestDemo(t *testing.T) {
-	out := (&shell{T: t}).run(0, "demo").stdout.String()
-	assert.Contains(t, out, "takes over")
-	assert.Contains(t, out, "240 entries: 240 with exactly one result, 240 with their own bytes intact")
-}
-
 func TestThreeReplicasDrain100000(t *testing.T) {
 	s := newShell(t)
 	const entries = 100_000

@@ -84,7 +84,21 @@ func TestWithJSONLogsEveryLineIsJSON(t *testing.T) {
 	check(1, "not a hash", "run", "text", "--log-format=json", "--", "true")
 	check(2, "unknown flag", "run", "orders", "--wrokers", "2", "--log-format", "json", "--", "true")
 	s.env = append(s.env, "HASHCLAIM_LOG_FORMAT=json")
+	s.write("titled.csv", "Stock\nid,locked\n1,x\n")
+	check(0, `"WARN","msg":"no replica will`, "load", "stock", "titled.csv", "--key", "id")
+	check(0, "has no records", "load", "stock", "/dev/null", "--key", "id")
+	check(0, "is invalid", "put", "stock", "a", "[]")
+	check(0, "no hash matches", "status", "--match", "none:*")
+	check(0, "no lock is taken", "locks")
 	check(2, "--log-level must be", "run", "orders", "--log-level", "loud", "--", "true")
 	check(2, "invalid argument", "run", "orders", "--lease", "redis://app:s3cret@"+s.server.Addr, "--", "true")
 	assert.Contains(t, s.run(2, "run", "orders", "--log-format", "xml").stderr.String(), "hashclaim: --log-format must be text or json")
+}
+
+func TestTextLogsHaveNoControlCharacters(t *testing.T) {
+	s := newShell(t)
+	s.put("a\x7f", "{}", "b\x1b\u009b\u202e", "{}")
+	log := s.run(3, sh(`printf '\177\033' >&2; exit 65`, "run", "orders", "--drain")...).stderr.String()
+	assert.Contains(t, log, `field=a\x7f`)
+	assert.Regexp(t, `^[ -~\n]+$`, log)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"log/slog"
 	"os"
 	"time"
 
@@ -67,7 +68,7 @@ func (a *app) load(ctx context.Context, hash, path string, f loadFlags) error {
 	defer func() { _ = file.Close() }()
 	name := display.Name(path)
 
-	f.input.Note = func(note string) { fmt.Fprintf(a.stderr, "hashclaim: %s: %s\n", name, note) }
+	f.input.Note = func(note string) { a.say(slog.LevelInfo, name+": "+note) }
 	pass := func(from io.Reader, options claim.LoadOptions) (claim.LoadSummary, error) {
 		records := a.withProgress(input.Read(from, f.input), from, options.DryRun)
 		f.input.Note = nil // Once is enough.
@@ -94,7 +95,7 @@ func (a *app) load(ctx context.Context, hash, path string, f loadFlags) error {
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	if summary.Total() == 0 {
-		fmt.Fprintf(a.stderr, "hashclaim: warning: %s has no records\n", name)
+		a.warn(name + " has no records")
 	}
 	a.reportLoad(hash, summary, f.DryRun)
 	return nil
@@ -121,8 +122,7 @@ func (a *app) reportLoad(hash string, summary claim.LoadSummary, dryRun bool) {
 	}
 	fmt.Fprintln(a.stdout, line)
 	if summary.Invalid > 0 {
-		fmt.Fprintf(a.stderr, "hashclaim: warning: no replica will process the invalid records (%d); the first is on %s\n",
-			summary.Invalid, display.Text(summary.FirstInvalid))
+		a.warn(fmt.Sprintf("no replica will process the invalid records (%d); the first is on %s", summary.Invalid, summary.FirstInvalid))
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"log/slog"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -38,7 +39,7 @@ func (a *app) locksCommand() *cobra.Command {
 					err = cmp.Or(err, printJSON(a.stdout, newLockJSON(info, olderThan)))
 				}
 			case len(locks) == 0:
-				fmt.Fprintln(a.stderr, "hashclaim: no lock is taken")
+				a.say(slog.LevelInfo, "no lock is taken")
 			default:
 				err = printLocks(a.stdout, locks, olderThan)
 			}

@@ -83,6 +83,14 @@ func (a *app) say(level slog.Level, message string) {
 	}
 }
 
+// warn is for a fault in the user's data, which a plain line must not let pass for an error.
+func (a *app) warn(message string) {
+	if a.logging.format != "json" {
+		message = "warning: " + message
+	}
+	a.say(slog.LevelWarn, message)
+}
+
 // logFormatIn finds the format in a command line whose parsing failed, perhaps before that flag.
 func logFormatIn(args []string) string {
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)

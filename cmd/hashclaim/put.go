@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -69,7 +70,7 @@ func (a *app) put(ctx context.Context, hash, field, argument string, f clientFla
 	}
 	fmt.Fprintf(a.stdout, "%s: %s %s\n", display.Name(hash), did, display.Name(field))
 	if result.Invalid != "" {
-		fmt.Fprintln(a.stderr, "hashclaim: warning: the entry is invalid, so no replica will process it:", display.Text(result.Invalid))
+		a.warn("the entry is invalid, so no replica will process it: " + result.Invalid)
 	}
 	return nil
 }
@@ -77,7 +78,7 @@ func (a *app) put(ctx context.Context, hash, field, argument string, f clientFla
 // stdin says so if it is about to wait for the keyboard.
 func (a *app) stdin() *os.File {
 	if term.IsTerminal(int(os.Stdin.Fd())) {
-		fmt.Fprintln(a.stderr, "hashclaim: reading from the terminal; end with Ctrl-D")
+		a.say(slog.LevelInfo, "reading from the terminal; end with Ctrl-D")
 	}
 	return os.Stdin
 }
