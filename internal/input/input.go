@@ -3,11 +3,11 @@ package input
 
 import (
 	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -91,23 +91,42 @@ func open(file io.Reader, options Options) (source, error) {
 	return openTable(text, options)
 }
 
-// looksLikeJSON goes by the first two characters that are not white space, since a table's title
-// may be in brackets. It asks for no more than it needs, so that a slow pipe is not waited for.
+// looksLikeJSON goes by the first two characters that are not white space or, if they leave a
+// doubt, by their line. It asks for no more than it needs, so that a slow pipe is not waited for.
 func looksLikeJSON(text *bufio.Reader) bool {
-	inArray := false
+	var opener byte
 	for n := 1; ; n++ {
 		head, err := text.Peek(n)
 		if err != nil {
-			return inArray
+			return opener != 0
 		}
 		switch c := head[n-1]; {
 		case isSpace(c):
-		case inArray:
-			return bytes.IndexByte([]byte(`{[]"-0123456789`), c) >= 0
-		case c == '[':
-			inArray = true
+		case opener == 0 && (c == '[' || c == '{'):
+			opener = c
+		case opener == 0:
+			return false
+		case strings.IndexByte(`{}[]"`, c) >= 0:
+			return true
+		case opener == '[' && c != '-' && (c < '0' || c > '9'):
+			return false
 		default:
-			return c == '{'
+			return !isBracketedTitle(text, n)
+		}
+	}
+}
+
+var (
+	inBrackets  = regexp.MustCompile(`^\s*(\[[^"{\[\n]+\]|\{[^":\n]+\})`)
+	numberArray = regexp.MustCompile(`^\s*\[[-\d. ]+,[-\d., ]+\]\s*$`)
+)
+
+// isBracketedTitle tells a title such as "[2026-03-01] Stock" from JSON that holds no records, or
+// is broken. It looks up to the end of the line that has the nth byte.
+func isBracketedTitle(text *bufio.Reader, n int) bool {
+	for ; ; n++ {
+		if head, err := text.Peek(n); err != nil || head[n-1] == '\n' || head[n-1] == '\r' {
+			return inBrackets.Match(head) && !numberArray.Match(head)
 		}
 	}
 }

@@ -53,7 +53,12 @@ func decode(file io.Reader, encoding string) (*text, error) {
 	if named, err := htmlindex.Get(encoding); err == nil && named != unicode.UTF8 {
 		decoder = named.NewDecoder()
 	}
-	return &text{Reader: bufio.NewReaderSize(transform.NewReader(raw, unicode.BOMOverride(decoder)), 64<<10), line: 1}, nil
+	decoded := bufio.NewReaderSize(transform.NewReader(raw, unicode.BOMOverride(decoder)), 64<<10)
+	// A converter that adds a byte-order mark may keep the one that was there.
+	if head, _ = decoded.Peek(len(byteOrderMark)); string(head) == byteOrderMark {
+		_, _ = decoded.Discard(len(head))
+	}
+	return &text{Reader: decoded, line: 1}, nil
 }
 
 // next is the next byte. Every line break is a LF, whether it was written as LF, CRLF, CR or CRCRLF.
