@@ -15,15 +15,15 @@ var (
 type collectors []prometheus.Collector
 
 // Describe implements [prometheus.Collector].
-func (cs collectors) Describe(out chan<- *prometheus.Desc) {
-	for _, c := range cs {
+func (cs *collectors) Describe(out chan<- *prometheus.Desc) {
+	for _, c := range *cs {
 		c.Describe(out)
 	}
 }
 
 // Collect implements [prometheus.Collector].
-func (cs collectors) Collect(out chan<- prometheus.Metric) {
-	for _, c := range cs {
+func (cs *collectors) Collect(out chan<- prometheus.Metric) {
+	for _, c := range *cs {
 		c.Collect(out)
 	}
 }
