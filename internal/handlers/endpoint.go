@@ -61,6 +61,8 @@ func parseURL(address string) (*url.URL, error) {
 
 var (
 	headerName = regexp.MustCompile("^[-0-9A-Za-z!#$%&'*+.^_`|~]+$")
+	// bareScheme has lost its token: to a variable that is not set, or to the hashes, which are printed.
+	bareScheme = regexp.MustCompile(`(?i)^(bearer|basic|token|api-?key)$`)
 	// ownHeaders are set for each request, by us or by net/http.
 	ownHeaders = []string{
 		"Hashclaim-Hash", "Hashclaim-Field", "Hashclaim-Attempt", "Hashclaim-Fence", "Idempotency-Key",
@@ -76,7 +78,7 @@ func (e *Endpoint) addHeader(header string) error {
 	switch {
 	case !hasColon || !headerName.MatchString(name):
 		return errors.New("must look like 'Name: value'")
-	case value == "":
+	case value == "", strings.HasSuffix(name, "Authorization") && bareScheme.MatchString(value):
 		return errors.New("has no value; put all of 'Name: value' in quotes, and check that any variable in it is set")
 	case strings.ContainsFunc(value, func(r rune) bool { return unicode.IsControl(r) && r != '\t' }):
 		return errors.New("has a line break or another control character; give each header a --header of its own")

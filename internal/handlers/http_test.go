@@ -164,6 +164,7 @@ func TestBadEndpointsAreNotQuoted(t *testing.T) {
 		{"http://shop.test", "Bearer s3cret", "must look like"},
 		{"http://shop.test", "Bearer s3cret:x", "must look like"},
 		{"http://shop.test", "s3cret:", "no value"},
+		{"http://shop.test", "Authorization: Bearer ", "no value"},
 		{"http://shop.test", "A: s3cret\r\nB: c", "line break"},
 		{"http://shop.test", "idempotency-key: s3cret", "sets itself"},
 	} {
