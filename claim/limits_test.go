@@ -62,7 +62,7 @@ func TestPagesOfMixedSizesGoInShortSteps(t *testing.T) {
 	}
 	h := store.Open(w.rdb, hash, store.Options{Marks: "inline", Lease: forever, MaxSize: 8 << 20})
 	for pager := h.Pages(); !pager.Done(); {
-		_, err := pager.Next(t.Context())
+		_, err := pager.Next(t.Context(), false)
 		require.NoError(t, err)
 	}
 	require.NoError(t, h.StartBacklog(t.Context(), 0, "0"))

@@ -7,44 +7,58 @@ import (
 
 // pool is the workers, and the count of what the replica holds. An entry is held from its claim
 // until Redis has its outcome, but takes up a worker only while its handler runs.
+//
+// A worker that takes a task starts one more if others wait, and ends when none does. So slow
+// handlers all start at once, and quick ones share a few goroutines.
 type pool struct {
 	workers int
-	tasks   chan *task
 	handle  func(*task)
 	exited  sync.WaitGroup
 
 	mu            sync.Mutex
-	running, held int
+	waiting       []*task
+	summoned      bool          // a new worker has yet to take its first task
+	running, held int           // those that wait count as running
 	changed       chan struct{} // closed at the next drop in a count; nil while nobody waits for that
 	drained       chan struct{} // the same for a drop to 0
 }
 
-func newPool(workers int, handle func(*task)) *pool {
-	p := &pool{workers: workers, tasks: make(chan *task, workers), handle: handle}
-	for range workers {
-		p.exited.Go(p.work)
-	}
-	return p
-}
-
 func (p *pool) work() {
-	closed := false
+	t := p.next(true)
 	defer func() {
-		if !closed { // A handler has called runtime.Goexit.
+		if t != nil { // A handler has called runtime.Goexit.
 			p.drop(1, 0)
-			p.exited.Go(p.work)
 		}
 	}()
-	for t := range p.tasks {
+	for ; t != nil; t = p.next(false) {
 		p.handle(t)
-		p.drop(1, 0)
 	}
-	closed = true
 }
 
-func (p *pool) close() {
-	close(p.tasks)
-	p.exited.Wait()
+// next ends a worker's last task, unless it is new, and gives it another if one waits.
+func (p *pool) next(isNew bool) (t *task) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if isNew {
+		p.summoned = false
+	} else {
+		p.running--
+	}
+	if len(p.waiting) > 0 {
+		t, p.waiting[0], p.waiting = p.waiting[0], nil, p.waiting[1:]
+		p.summon()
+	}
+	if len(p.waiting) == 0 { // Not sooner, or the next claim would be for the first few that ended.
+		p.announce()
+	}
+	return t
+}
+
+func (p *pool) summon() {
+	if len(p.waiting) > 0 && !p.summoned {
+		p.summoned = true
+		p.exited.Go(p.work)
+	}
 }
 
 func (p *pool) hold(entries int) {
@@ -53,11 +67,12 @@ func (p *pool) hold(entries int) {
 	p.held += entries
 }
 
-func (p *pool) start(t *task) {
+func (p *pool) start(tasks []*task) {
 	p.mu.Lock()
-	p.running++
-	p.mu.Unlock()
-	p.tasks <- t
+	defer p.mu.Unlock()
+	p.running += len(tasks)
+	p.waiting = append(p.waiting, tasks...)
+	p.summon()
 }
 
 // settle says that entries are held no longer.
@@ -68,13 +83,17 @@ func (p *pool) drop(running, held int) {
 	defer p.mu.Unlock()
 	p.running -= running
 	p.held -= held
-	announce(&p.changed)
+	p.announce()
+}
+
+func (p *pool) announce() {
+	closeSignal(&p.changed)
 	if p.running == 0 {
-		announce(&p.drained)
+		closeSignal(&p.drained)
 	}
 }
 
-func announce(c *chan struct{}) {
+func closeSignal(c *chan struct{}) {
 	if *c != nil {
 		close(*c)
 		*c = nil

@@ -49,7 +49,7 @@ func newRun(ctx context.Context, p *Processor, search work.Search) *run {
 		r.stopClaiming()
 		r.stopHandling(ErrLeaseLost)
 	})
-	r.pool = newPool(p.config.Workers, func(t *task) { r.runTask(ctx, t) })
+	r.pool = &pool{workers: p.config.Workers, handle: func(t *task) { r.runTask(ctx, t) }}
 	search.Observer = r
 	r.scanner = scanner.New(r.claiming, p.rdb, search)
 	return r
@@ -99,7 +99,7 @@ func (r *run) work(ctx context.Context) error {
 	r.leave()
 	r.stopHandling(ErrShutdown)
 	r.stopCalling()
-	r.pool.close()
+	r.pool.exited.Wait()
 	r.background.Wait()
 	return r.fatal()
 }
@@ -149,14 +149,16 @@ func (r *run) hold(batch work.Batch, room int) {
 	}
 	l := r.laneOf(batch.Hash).open(batch)
 	r.pool.hold(len(l.tasks))
+	starting := make([]*task, 0, len(l.tasks))
 	for i := range l.tasks {
 		if t := &l.tasks[i]; i < room && !t.changed {
 			r.limit.count(batch.Hash.Name, t.field)
-			r.pool.start(t)
+			starting = append(starting, t)
 		} else {
 			t.finish(outcome{kind: released})
 		}
 	}
+	r.pool.start(starting)
 }
 
 // enforceGrace cancels the handlers some time after ctx ends, and then gives up on a Redis that is away.

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -116,4 +117,41 @@ func TestDeadReplicasPlacesComeBack(t *testing.T) {
 		successor.next(t).succeed("")
 	}
 	await.Until(t, "the results", func() bool { return w.status().Done == 5 })
+}
+
+func TestEntryThatMustRunAloneGetsAPlace(t *testing.T) {
+	w, busy, idle := newWorld(t), newGate(), newGate()
+	w.fill(hash, 50, `{"Id":%d}`)
+	config := claim.Config{MaxActive: 2, Workers: 2}
+	w.replica(config, busy.handle).run()
+	first, _ := busy.next(t), busy.next(t)
+	_, err := w.rdb.TxPipelined(t.Context(), func(pipe redis.Pipeliner) error {
+		pipe.HSet(t.Context(), hash, "a", `{"v":1}`)
+		pipe.HSet(t.Context(), "locked_status:{orders}", ":a", `{"since":1,"state":"pending","attempts":2,"lost":2,"digest":"`+digestOfA+`"}`)
+		return nil
+	})
+	require.NoError(t, err)
+	w.replica(config, idle.handle).run()
+	await.Until(t, "a volunteer", func() bool { return w.rdb.Exists(t.Context(), "locked_quiet:{orders}").Val() == 1 })
+
+	first.succeed("")
+	assert.Equal(t, "a", idle.next(t).Field)
+	assert.Empty(t, busy)
+}
+
+func TestRetriesDoNotWaitForABacklogsEnd(t *testing.T) {
+	w, g := newWorld(t), newGate()
+	w.fill(hash, 2000, `{"Id":%d,"Locked":false,"LockedTime":0}`) // These are queued a page at a time.
+	w.replica(claim.Config{Workers: 1, Backoff: time.Nanosecond}, g.handle).run()
+	const failures = 20
+	for runs, failed, retried := 0, 0, 0; retried < failures; runs++ {
+		require.Less(t, runs, 600)
+		if c := g.next(t); c.Attempt == 1 && failed < failures {
+			failed++
+			c.finish(claim.Result{}, assert.AnError)
+		} else {
+			retried += c.Attempt - 1
+			c.succeed("")
+		}
+	}
 }

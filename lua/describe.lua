@@ -15,7 +15,8 @@ if take_flag() then
     {'HSET', HASH, '', ''}, {'HDEL', HASH, ''}, {'HSCAN', HASH, '0'}, {'HGETALL', HASH}, {'HKEYS', HASH},
     {'HSTRLEN', HASH, ''}, {'HEXISTS', HASH, ''}, {'HGET', HASH, ''},
     {'HPEXPIRETIME', HASH, 'FIELDS', '1', ''}, {'HPEXPIREAT', HASH, '0', 'FIELDS', '1', ''},
-    {'ZADD', DUE, '0', ''}, {'ZREM', DUE, ''}, {'ZSCORE', DUE, ''}, {'ZRANGE', DUE, '0', '0'}, {'ZRANGEBYSCORE', DUE, '0', '0'},
+    {'ZADD', DUE, '0', ''}, {'ZREM', DUE, ''}, {'ZSCORE', DUE, ''}, {'ZCOUNT', DUE, '0', '0'},
+    {'ZRANGE', DUE, '0', '0'}, {'ZRANGEBYSCORE', DUE, '0', '0'},
     {'GET', RECEIPT}, {'SET', RECEIPT, ''}, {'DEL', RECEIPT}, {'UNLINK', DUE}, {'EXISTS', META},
   }) do
     if may_run(unpack(command)) == false then denied[#denied + 1] = command[1] end

@@ -97,6 +97,10 @@ func (f *feed) newRequest(room int, quiet bool) *request {
 		Watched: names.Watched(), Opening: names.Opening(),
 	}}}
 
+	f.mu.Lock()
+	f.freed = false
+	f.mu.Unlock()
+
 	switch {
 	case len(f.solos) > 0 && quiet:
 		q.Want, q.alone = 1, true
@@ -120,12 +124,15 @@ func (f *feed) newRequest(room int, quiet bool) *request {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	now := time.Now()
-	f.readyAt, f.dozing, f.hasWork, f.freed = now.Add(jitter(longestRest)), false, false, false
+	f.readyAt, f.dozing, f.hasWork = now.Add(jitter(longestRest)), false, false
 	if q.Poll = q.Page && !now.Before(f.pollAt); q.Poll {
 		f.pollAt = now.Add(jitter(f.Poll))
 	}
-	if q.Poll || f.fewPlain {
+	if f.fewPlain { // What is due gets as long a turn as the page, or retries would wait for the backlog's end.
 		q.ShortestPage = store.BatchSize
+		if q.Page {
+			q.DueLimit = store.BatchSize
+		}
 	}
 	if len(f.queue) < store.BatchSize {
 		n := min(len(f.hints), store.BatchSize)

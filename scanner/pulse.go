@@ -104,11 +104,13 @@ func (s *Scanner) takePulses(feeds []*feed, hashes []*store.Hash, last []signs) 
 		}
 		grown := int(pulse.Length - f.pulse.Length)
 		f.sought = max(f.sought+max(grown, 0), 0)
-		if f.sought > 0 && grown > 0 {
+		switch {
+		case f.sought > 0 && grown > 0:
 			f.seekingSweeps = sweepsToSeek
-		}
-		if f.sought > 0 && grown > 0 || f.dozing && pulse != f.pulse {
 			f.pollNow()
+		case f.dozing && pulse != f.pulse: // A hash that stays busy must cost no more than one that is awake.
+			f.readyBy(time.Now().Add(jitter(s.usualRest())))
+			signal(s.nudged)
 		}
 		f.pulse.Length = pulse.Length
 	}

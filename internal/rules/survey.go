@@ -34,7 +34,7 @@ func (r Rules) Survey(ctx context.Context, hash *store.Hash) iter.Seq2[Page, err
 
 func (r Rules) judgePage(ctx context.Context, hash *store.Hash, pager *store.Pager, view *store.View) (Page, error) {
 	page := Page{Cursor: pager.Cursor()}
-	entries, err := pager.Next(ctx)
+	entries, err := pager.Next(ctx, r.Sidecar || view.Stored > 0)
 	if err != nil {
 		return page, err
 	}

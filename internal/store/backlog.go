@@ -27,9 +27,9 @@ func (h *Hash) NextPage(ctx context.Context, at Place, size int) (pairs []Pair, 
 	size = min(size, longestPage, h.Fitting())
 	from, to := "", ""
 	if cursor, _ := strconv.ParseUint(at.cursor, 10, 64); at.alone {
-		page, err := h.startScan(ctx, cursor, size).Wait(ctx)
+		page, err := h.startScan(ctx, cursor, size, false).Wait(ctx)
 		if err != nil {
-			return nil, Place{}, h.explain(err)
+			return nil, Place{}, err
 		}
 		pairs, from, to = page.pairs, at.cursor, strconv.FormatUint(page.next, 10)
 	}

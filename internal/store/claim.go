@@ -100,7 +100,11 @@ func (h *Hash) Claim(ctx context.Context, q *ClaimRequest) (ClaimReply, error) {
 	}
 	c.Lease = h.options.Caller + "." + strconv.FormatInt(q.sequence, 10)
 
-	err := h.run(ctx, claimScript, h.claimKeys, h.claimArgs(q, c.Lease), func(r *call.Reply) {
+	keys := h.claimKeys
+	if len(q.Offers) > 0 && q.Offers[0].Alone {
+		keys = keys[:min(len(keys), quietKey)]
+	}
+	err := h.run(ctx, claimScript, keys, h.claimArgs(q, c.Lease), func(r *call.Reply) {
 		c.Now, c.Length, c.Repeated, c.ClaimedAt = r.Int(), r.Int(), r.Flag(), r.Int()
 		c.Fence, _ = strconv.ParseInt(r.Text(), 10, 64) // The script wrote it with %d.
 		c.Paused, c.Backlog, c.Untidy, c.NextDue = r.Flag(), r.Flag(), r.Flag(), r.Int()

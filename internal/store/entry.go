@@ -31,6 +31,7 @@ type Entry struct {
 	Deadline int64 // of the lease that the record names, or 0
 
 	rawRecord string // a later write holds only if the record is still this
+	readAhead bool   // a Pager has read rawRecord, and AddRecords has yet to decode it
 }
 
 // HasRecord reports whether anything is stored about the field.

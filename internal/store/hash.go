@@ -68,8 +68,8 @@ var sequence atomic.Int64
 func Open(rdb redis.UniversalClient, name string, options Options) *Hash {
 	keys := keysFor(options.Prefix, name, options.Caller+".c")
 	claimKeys := keys
-	if options.Rate > 0 {
-		claimKeys = append(slices.Clone(keys), keyFor(options.Prefix, "rate", name))
+	if options.Rate > 0 || options.MaxActive > 0 { // as in lua/include/limits.lua
+		claimKeys = append(slices.Clone(keys), keyFor(options.Prefix, "rate", name), keyFor(options.Prefix, string(ToQuieten), name))
 	}
 	return &Hash{
 		Name:        name,

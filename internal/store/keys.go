@@ -25,5 +25,8 @@ func keyFor(prefix, kind, hash string) string {
 	return prefix + "locked_" + kind + ":" + slot.Suffix(hash)
 }
 
+// quietKey is the place of the claim script's last key.
+const quietKey = 8
+
 // Places in keysFor.
 const statusKey, dueKey, leasesKey, receiptKey = 1, 2, 3, 5

@@ -11,20 +11,25 @@ type Pair struct{ Field, Text string }
 
 // scanned is one reply to HSCAN.
 type scanned struct {
-	pairs []Pair
-	bytes int
-	next  uint64
+	pairs   []Pair
+	records []string // of the pairs, if they were asked for
+	bytes   int
+	next    uint64
 }
 
-func (h *Hash) startScan(ctx context.Context, cursor uint64, count int) call.Pending[scanned] {
+func (h *Hash) startScan(ctx context.Context, cursor uint64, count int, withRecords bool) call.Pending[scanned] {
 	return call.Start(func() (scanned, error) {
 		flat, next, err := h.rdb.HScan(ctx, h.Name, cursor, "", int64(count)).Result()
+		err = h.explain(err)
 		page := scanned{pairs: make([]Pair, len(flat)/2), next: next}
 		for i := range page.pairs {
 			page.pairs[i] = Pair{flat[2*i], flat[2*i+1]}
 			page.bytes += len(flat[2*i]) + len(flat[2*i+1])
 		}
 		noteSizes(h, page.pairs, func(p *Pair) int { return len(p.Text) })
+		if withRecords && err == nil {
+			page.records, err = h.readRecords(ctx, len(page.pairs), func(i int) string { return page.pairs[i].Field })
+		}
 		return page, err
 	})
 }
@@ -52,35 +57,40 @@ func (p *Pager) Done() bool { return p.done }
 // Cursor is where the next page starts.
 func (p *Pager) Cursor() uint64 { return p.cursor }
 
-// Next reads a page of about BatchBytes at most, without records.
-func (p *Pager) Next(ctx context.Context) ([]Entry, error) {
+// Next reads a page of about BatchBytes at most. Its entries need AddRecords, and withRecords says
+// that this page and the next are likely to get that, so that their records are read ahead too.
+func (p *Pager) Next(ctx context.Context, withRecords bool) ([]Entry, error) {
 	if p.ahead == nil {
-		p.ahead = p.hash.startScan(ctx, p.cursor, p.count)
+		p.ahead = p.hash.startScan(ctx, p.cursor, p.count, withRecords)
 	}
 	page, err := p.ahead.Wait(ctx)
 	if p.ahead = nil; err != nil {
-		return nil, p.hash.explain(err)
+		return nil, err
 	}
 	if len(page.pairs) > 0 {
 		p.count = max(1, min(4*p.count, longestPage, len(page.pairs)*BatchBytes/(page.bytes+1)))
 	}
 	if p.cursor, p.done = page.next, page.next == 0; !p.done {
-		p.ahead = p.hash.startScan(ctx, p.cursor, p.count)
+		p.ahead = p.hash.startScan(ctx, p.cursor, p.count, withRecords)
 	}
-	return p.withoutRepeats(page.pairs), nil
+	return p.withoutRepeats(page), nil
 }
 
-func (p *Pager) withoutRepeats(pairs []Pair) []Entry {
+func (p *Pager) withoutRepeats(page scanned) []Entry {
+	pairs := page.pairs
 	if len(pairs) == 0 {
 		return nil
 	}
 	clear(p.spare)
 	entries := make([]Entry, len(pairs))
 	n := 0
-	for _, pair := range pairs {
+	for i, pair := range pairs {
 		p.spare[pair.Field] = struct{}{}
 		if _, repeated := p.last[pair.Field]; !repeated {
 			entries[n].Field, entries[n].Value = pair.Field, Present(pair.Text)
+			if page.records != nil {
+				entries[n].rawRecord, entries[n].readAhead = page.records[i], true
+			}
 			n++
 		}
 	}

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"slices"
 
 	"github.com/redis/go-redis/v9"
 
@@ -45,29 +44,33 @@ func (h *Hash) readPlainly(ctx context.Context, key string, fields []string) ([]
 	return values, h.explain(err)
 }
 
-// AddRecords fills in the records of entries from a Pager. The view that it returns has no entries.
+func (h *Hash) readRecords(ctx context.Context, count int, field func(i int) string) ([]string, error) {
+	names := make([]string, count)
+	for i := range names {
+		names[i] = recordMark + field(i)
+	}
+	return h.readPlainly(ctx, h.keys[statusKey], names)
+}
+
+// AddRecords fills in the records of entries from one page of a Pager. The view that it returns has no entries.
 func (h *Hash) AddRecords(ctx context.Context, entries []*Entry) (v View, err error) {
-	for step := range slices.Chunk(entries, 2*longestPage) {
-		names := make([]string, len(step))
-		for i, e := range step {
-			names[i] = recordMark + e.Field
-		}
-		records, err := h.readPlainly(ctx, h.keys[statusKey], names)
+	if !entries[0].readAhead {
+		records, err := h.readRecords(ctx, len(entries), func(i int) string { return entries[i].Field })
 		if err != nil {
 			return v, err
 		}
-		// A claim's record means something only with its lease's deadline at the same moment.
-		var claimed []*Entry
-		for i, e := range step {
-			if e.setRecord(records[i]); e.Record.Lease != "" {
-				claimed = append(claimed, e)
-			}
-		}
-		if v, err = h.addClaims(ctx, claimed); err != nil {
-			return v, err
+		for i, e := range entries {
+			e.rawRecord = records[i]
 		}
 	}
-	return v, nil
+	// A claim's record means something only with its lease's deadline at the same moment.
+	var claimed []*Entry
+	for _, e := range entries {
+		if e.setRecord(e.rawRecord); e.Record.Lease != "" {
+			claimed = append(claimed, e)
+		}
+	}
+	return h.addClaims(ctx, claimed)
 }
 
 func (h *Hash) addClaims(ctx context.Context, entries []*Entry) (View, error) {

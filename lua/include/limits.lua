@@ -3,7 +3,8 @@
 --
 -- ACTIVE has each held field, scored by its lease's deadline, so a dead replica's share comes back.
 -- RATE is the time up to which the allowance is spent. It expires when it no longer matters.
-local RATE = KEYS[8]
+-- While QUIET exists, one place is kept for an entry that must run alone, whose own call has no such key.
+local RATE, QUIET = KEYS[8], KEYS[9]
 local INTERVAL, MOST_ACTIVE = take_number(), take_number()
 
 -- How much unused time may be made up for: enough for a late call, and a twentieth of a second's worth.
@@ -14,7 +15,8 @@ if INTERVAL > 0 then
   spent_until = math.min(math.max(tonumber(redis.call('GET', RATE) or 0), now_us - INTERVAL - SLACK), now_us)
 end
 if MOST_ACTIVE > 0 then
-  free_places = math.max(MOST_ACTIVE - redis.call('ZCOUNT', ACTIVE, '(' .. int(now), '+inf'), 0)
+  local kept = QUIET and redis.call('EXISTS', QUIET) or 0
+  free_places = math.max(MOST_ACTIVE - kept - redis.call('ZCOUNT', ACTIVE, '(' .. int(now), '+inf'), 0)
 end
 
 local function allowance()
