@@ -120,7 +120,7 @@ func TestShortcutIsForTheHolderAlone(t *testing.T) {
 				h := w.asReplica("me", c.lease)
 				reply := w.claimFresh(h, 1, store.Pair{Field: "a", Text: value})
 				change := store.Change{
-					Field: "a", Lease: reply.Lease, Last: true, FirstDeadline: reply.ClaimedAt + c.lease.Milliseconds(),
+					Field: "a", Lease: reply.Lease, Last: true, DoneAt: reply.ClaimedAt, FirstDeadline: reply.ClaimedAt + c.lease.Milliseconds(),
 					Action: store.Swap, Expected: store.Present(w.get("a")), Value: `{"v":1,"ProcessedResult":"mine"}`,
 				}
 				if !m.inline() {

@@ -105,7 +105,7 @@ func (t *task) finalChange() (store.Change, EventKind) {
 		c.Due, c.Delay = l.config.Every > 0, l.config.Every
 	}
 	if kind == EventDone && !c.Due && t.isUsual() {
-		c.FirstDeadline = t.lease.firstDeadline
+		c.FirstDeadline, c.DoneAt = t.lease.firstDeadline, t.markedAt+o.took.Milliseconds()
 	}
 	return c, kind
 }

@@ -2,6 +2,7 @@ package claim
 
 import (
 	"context"
+	"runtime"
 	"sync"
 	"time"
 
@@ -19,6 +20,10 @@ const (
 
 	// lastWords is how long each closing step may wait for a Redis that is away.
 	lastWords = 2 * time.Second
+
+	// heapReserve is allocated and never touched. In a process with next to no heap, the collector
+	// would otherwise run every 600 entries, and take a quarter of the replica's time.
+	heapReserve = 8 << 20
 )
 
 // run is one call of Run or Drain. It ends in three steps: claiming, then handling, then calling.
@@ -83,6 +88,7 @@ func (r *run) Forget(hash string) {
 
 func (r *run) work(ctx context.Context) error {
 	defer r.keepPresent()()
+	defer runtime.KeepAlive(make([]byte, heapReserve))
 	r.background.Go(func() { r.enforceGrace(ctx) })
 
 	// Claim calls outlive the claiming by a little, so that what they took can be given back.

@@ -3,6 +3,7 @@ package claim
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/hashclaim/hashclaim/internal/backoff"
 	"github.com/hashclaim/hashclaim/internal/marks"
@@ -30,7 +31,8 @@ func (l *lane) submit(w write) {
 
 // keepWriting sends what has gathered as soon as the previous call has returned.
 func (l *lane) keepWriting() {
-	var queue []write
+	var queue, batch []write
+	var changes []store.Change
 	for {
 		l.mu.Lock()
 		queue, l.writes = append(queue, l.writes...), l.writes[:0]
@@ -40,8 +42,9 @@ func (l *lane) keepWriting() {
 		if len(queue) == 0 {
 			return
 		}
-		batch, changes, rest := nextBatch(queue)
-		if queue = rest; len(batch) > 0 {
+		var rest []write
+		batch, changes, rest = nextBatch(queue, batch[:0], changes[:0])
+		if queue = slices.Delete(queue, 0, len(queue)-len(rest)); len(batch) > 0 {
 			for _, w := range l.deliver(batch, changes) {
 				l.submit(w)
 			}
@@ -49,9 +52,8 @@ func (l *lane) keepWriting() {
 	}
 }
 
-func nextBatch(queue []write) (batch []write, changes []store.Change, rest []write) {
-	changes = make([]store.Change, 0, min(len(queue), store.BatchSize))
-	batch = make([]write, 0, cap(changes))
+// nextBatch appends to batch and changes.
+func nextBatch(queue, batch []write, changes []store.Change) (_ []write, _ []store.Change, rest []write) {
 	settling := map[*lease]int{}
 	for size := 0; len(queue) > 0 && len(batch) < store.BatchSize; queue = queue[1:] {
 		w, t := queue[0], queue[0].task

@@ -3,10 +3,9 @@
 -- not be read. It does all or nothing, and leaves the receipt that finalize.lua would.
 --
 -- Takes: a receipt's arguments; the number of leases, and for each its id, its first deadline, one
---   of its fields here, and '1' if it ends with this call; then the number of entries and, a column
---   after the other:
---     inline   field, expected value, and new value (no such column to delete the entries)
---     sidecar  record's name, record without its opening brace; then results, as name and result
+--   of its fields here, and '1' if it ends with this call; then the number of entries, and:
+--     inline   the fields, then their expected values, then their new ones (none to delete them)
+--     sidecar  their records and long results, as HSET takes them
 --   With sidecar marks the caller has compared the values. A change since then is as if it came
 --   after this call, because the record has the digest of the old bytes.
 -- Returns: 1 if the outcomes are stored, else 0.
@@ -27,23 +26,19 @@ for _ = 1, take_number() do
 end
 
 local count = take_number()
-local ARGV, first, second, third = ARGV, taken, taken + count, taken + 2 * count
-local flat = {}
 if SIDECAR then
-  for i = 1, count do flat[2 * i - 1], flat[2 * i] = ARGV[first + i], since .. ARGV[second + i] end
-  for i = third + 1, #ARGV do flat[#flat + 1] = ARGV[i] end
   pass_maxmemory()
-  call_each('HSET', STATUS, flat)
+  redis.call('HSET', STATUS, unpack(ARGV, taken + 1))
 else
   if redis.call('TYPE', HASH).ok ~= 'hash' then return 0 end
   local fields = take_list(count)
-  local values = reread_values(fields)
+  local values, flat, ARGV, expected, new = reread_values(fields), {}, ARGV, taken, taken + count
   for i = 1, count do
-    if values[i] ~= ARGV[second + i] then return 0 end
-    flat[2 * i - 1], flat[2 * i] = fields[i], ARGV[third + i]
+    if values[i] ~= ARGV[expected + i] then return 0 end
+    flat[2 * i - 1], flat[2 * i] = fields[i], ARGV[new + i]
   end
   call_each('HDEL', STATUS, record_names(fields)) -- A delete comes first, which passes maxmemory.
-  if #ARGV > third then write_values(flat) else call_each('HDEL', HASH, fields) end
+  if #ARGV > new then write_values(flat) else call_each('HDEL', HASH, fields) end
 end
 
 for _, lease in ipairs(ended) do close_lease(lease) end

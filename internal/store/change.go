@@ -46,7 +46,8 @@ type Change struct {
 	MarkedUntil int64
 	// FirstDeadline is that of a lease that was never renewed. It is set only on a success that needs
 	// no due time and, with sidecar marks, leaves the value alone and had no record before its claim.
-	FirstDeadline int64
+	// DoneAt then dates its record: Redis's time at the claim, plus the handler's.
+	FirstDeadline, DoneAt int64
 
 	// Seen, for Amend, is the entry as it was judged.
 	Seen *Entry
@@ -85,7 +86,7 @@ func (h *Hash) appendChange(args call.Args, c *Change, guard string) call.Args {
 	case c.KeepRecord:
 		record = "="
 	case c.Record != nil && c.Result != "":
-		record, result = h.encodeWithResult(*c.Record, c.Result)
+		record, result = h.encodeWithResult(*c.Record, c.Result, 0)
 		result = cmp.Or(result, "-")
 	case c.Record != nil:
 		record = h.encode(*c.Record)

@@ -59,16 +59,13 @@ func appendValues(args call.Args, changes []Change) call.Args {
 
 func (h *Hash) appendRecords(args call.Args, changes []Change) call.Args {
 	for i := range changes {
-		args = append(args, recordMark+changes[i].Field)
-	}
-	var longResults call.Args
-	for i := range changes {
-		record, result := h.encodeWithResult(*changes[i].Record, changes[i].Result)
-		if args = append(args, record[len("{"):]); result != "" {
-			longResults = append(longResults, resultMark+changes[i].Field, result)
+		c := &changes[i]
+		record, result := h.encodeWithResult(*c.Record, c.Result, c.DoneAt)
+		if args = append(args, recordMark+c.Field, record); result != "" {
+			args = append(args, resultMark+c.Field, result)
 		}
 	}
-	return append(args, longResults...)
+	return args
 }
 
 func (h *Hash) areUnchanged(ctx context.Context, changes []Change) (bool, error) {

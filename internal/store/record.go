@@ -19,7 +19,7 @@ const (
 
 // Record is what we keep about one field. Times and lengths are in milliseconds.
 //
-// The scripts match the first three members by position, and write Since and Ended themselves.
+// The scripts match the first three members by position, and write Ended and, but for finish.lua, Since.
 type Record struct {
 	Since int64  `json:"since,omitempty"`
 	Lease string `json:"lease,omitempty"`
@@ -67,11 +67,16 @@ const (
 	resultMember = `,"result":`
 )
 
-// encode is the record as the scripts take it, without its time. It is spelt out because a sidecar
-// replica encodes one for every entry.
-func (h *Hash) encode(r Record) string {
+// encode is the record as the scripts take it, without its time.
+func (h *Hash) encode(r Record) string { return h.encodeAt(r, 0) }
+
+// encodeAt is spelt out because a sidecar replica encodes a record for every entry.
+func (h *Hash) encodeAt(r Record, since int64) string {
 	var room [256]byte
 	text := append(room[:0], '{')
+	if since != 0 {
+		text = append(strconv.AppendInt(append(text, `"since":`...), since, 10), ',')
+	}
 	if r.Lease != "" {
 		text = append(append(append(text, `"lease":"`...), r.Lease...), `",`...)
 	}
@@ -108,11 +113,11 @@ func (h *Hash) encode(r Record) string {
 }
 
 // encodeWithResult gives the record a new sidecar result, and returns that too if it has to stand beside it.
-func (h *Hash) encodeWithResult(r Record, result string) (record, beside string) {
+func (h *Hash) encodeWithResult(r Record, result string, since int64) (record, beside string) {
 	if r.HasResult, r.Result = true, result; len(result) > longestShortResult {
 		r.Result, beside = "", result
 	}
-	return h.encode(r), beside
+	return h.encodeAt(r, since), beside
 }
 
 // setRecord treats a record that is not ours as no history, so that it cannot block its entry.
