@@ -16,6 +16,7 @@ const (
 	costOfClaimCall = 80 * time.Microsecond
 	costOfScanStep  = nodes.ScanStep * 700 * time.Nanosecond
 
+	lapRest   = 24
 	crowdRest = 99 // a hundredth of Redis's time
 )
 
@@ -72,5 +73,5 @@ func (s *Scanner) follow(hash string) {
 // lap is how long one claim call on every hash should take while they are idle. Once that is
 // longer than the usual rest, idle hashes doze between their calls. The caller holds the lock.
 func (s *Scanner) lap() time.Duration {
-	return time.Duration(len(s.feeds)) * costOfClaimCall * idleRest
+	return time.Duration(len(s.feeds)) * costOfClaimCall * lapRest
 }

@@ -20,6 +20,8 @@ const mostWatched, watchedAtOnce = 1024, 32
 // mostRecounts bounds the passes over a hash that keeps growing by entries that are not open.
 const mostRecounts = 3
 
+const longestWaitForOthers = 500 * time.Millisecond
+
 var watchPause = backoff.Policy{First: 5 * time.Millisecond, Max: 250 * time.Millisecond}
 
 // census is what one pass found in one hash.
@@ -36,6 +38,8 @@ type census struct {
 // until the replica holds nothing.
 func (s *Scanner) Drain(ctx context.Context, waitQuiet func(context.Context)) ([]work.Drained, error) {
 	for {
+		s.waitRested(ctx, waitQuiet)
+		s.awaitOthers(ctx)
 		claims := s.waitRested(ctx, waitQuiet)
 		if err := s.persist(ctx, "", func() error { return s.discover(ctx, 0) }); err != nil {
 			return nil, err
@@ -54,6 +58,23 @@ func (s *Scanner) Drain(ctx context.Context, waitQuiet func(context.Context)) ([
 		}
 		for _, pass := range passes {
 			pass.watch(ctx, pass.open)
+		}
+	}
+}
+
+// awaitOthers gives other replicas a moment to finish. A pass that finds them at work has to be repeated.
+func (s *Scanner) awaitOthers(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, longestWaitForOthers)
+	defer cancel()
+	_, hashes, _ := s.pick(func(f *feed) bool { return f.pulse.Length > store.BatchSize })
+	for _, hash := range hashes {
+		for ok := true; ok; ok = backoff.Sleep(ctx, watchPause.First) {
+			if pulses, err := store.Pulses(ctx, []*store.Hash{hash}, []store.Pulse{{}}); err != nil || !pulses[0].Busy {
+				break
+			}
+		}
+		if ctx.Err() != nil {
+			return
 		}
 	}
 }

@@ -13,7 +13,7 @@ const (
 	costOfFingerprint = 5 * time.Microsecond // and that of its entries
 
 	// pulsesAPoll pulses are taken between two polls, but none within shortestPulseGap of the last.
-	pulsesAPoll, shortestPulseGap = 10, 100 * time.Millisecond
+	pulsesAPoll, shortestPulseGap = 5, 100 * time.Millisecond
 	pulsesAtOnce                  = 500
 
 	// A dozing hash gets a claim call every so many laps; every so many more if it has a fingerprint.

@@ -11,8 +11,8 @@ import (
 	"github.com/hashclaim/hashclaim/model"
 )
 
-// A sweep rests in proportion to what its last page cost Redis, going by these estimates: the
-// round trip says more about the network.
+// A sweep rests in proportion to what its last page cost Redis, going by the round trip. That
+// counts up to mostOverEstimate times these estimates: beyond, it says more about the network.
 const (
 	costOfCall   = 20 * time.Microsecond
 	costOfEntry  = time.Microsecond
@@ -20,7 +20,9 @@ const (
 	costOfTidy   = 400 * time.Microsecond
 	costOfByte   = 2 * time.Nanosecond
 
-	idleRest    = 24 // a 25th of Redis's time
+	mostOverEstimate = 3
+
+	idleRest    = 32 // 3% of Redis's time
 	hurriedRest = 3  // a quarter
 	// creditOfFind lets a sweep that finds work go faster.
 	creditOfFind = time.Millisecond
@@ -165,8 +167,9 @@ func (f *feed) giveUpTurn(ctx context.Context) {
 }
 
 func costOf(page rules.Page) time.Duration {
-	return costOfCall + time.Duration(len(page.Verdicts))*costOfEntry +
+	estimate := costOfCall + time.Duration(len(page.Verdicts))*costOfEntry +
 		time.Duration(page.Records)*costOfRecord + time.Duration(page.Bytes)*costOfByte
+	return min(max(page.Took, estimate), mostOverEstimate*estimate)
 }
 
 func restAfter(cost time.Duration, found int, hurried bool) time.Duration {

@@ -3,6 +3,7 @@ package rules
 import (
 	"context"
 	"iter"
+	"time"
 
 	"github.com/hashclaim/hashclaim/internal/store"
 )
@@ -14,6 +15,7 @@ type Page struct {
 	Verdicts []Verdict
 	// Bytes and Records are how much was read of the values, and how many records were asked for.
 	Bytes, Records int
+	Took           time.Duration // to read the values, and the records that were read with them
 	// Stored is the number of records and results for the whole hash, if records were asked for.
 	Stored int
 }
@@ -39,7 +41,7 @@ func (r Rules) judgePage(ctx context.Context, hash *store.Hash, pager *store.Pag
 		return page, err
 	}
 
-	page.Verdicts = make([]Verdict, len(entries))
+	page.Verdicts, page.Took = make([]Verdict, len(entries)), pager.Took()
 	var undecided []*store.Entry
 	for i := range entries {
 		page.Bytes += entries[i].Value.Size

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"time"
 
 	"github.com/hashclaim/hashclaim/internal/call"
 )
@@ -15,10 +16,12 @@ type scanned struct {
 	records []string // of the pairs, if they were asked for
 	bytes   int
 	next    uint64
+	took    time.Duration
 }
 
 func (h *Hash) startScan(ctx context.Context, cursor uint64, count int, withRecords bool) call.Pending[scanned] {
 	return call.Start(func() (scanned, error) {
+		began := time.Now()
 		flat, next, err := h.rdb.HScan(ctx, h.Name, cursor, "", int64(count)).Result()
 		err = h.explain(err)
 		page := scanned{pairs: make([]Pair, len(flat)/2), next: next}
@@ -30,6 +33,7 @@ func (h *Hash) startScan(ctx context.Context, cursor uint64, count int, withReco
 		if withRecords && err == nil {
 			page.records, err = h.readRecords(ctx, len(page.pairs), func(i int) string { return page.pairs[i].Field })
 		}
+		page.took = time.Since(began)
 		return page, err
 	})
 }
@@ -41,6 +45,7 @@ type Pager struct {
 	cursor uint64
 	count  int
 	done   bool
+	took   time.Duration
 	ahead  call.Pending[scanned]
 	// HSCAN repeats the fields around its cursor when the hash shrinks.
 	last, spare map[string]struct{}
@@ -57,6 +62,9 @@ func (p *Pager) Done() bool { return p.done }
 // Cursor is where the next page starts.
 func (p *Pager) Cursor() uint64 { return p.cursor }
 
+// Took is how long the last page took to read.
+func (p *Pager) Took() time.Duration { return p.took }
+
 // Next reads a page of about BatchBytes at most. Its entries need AddRecords, and withRecords says
 // that this page and the next are likely to get that, so that their records are read ahead too.
 func (p *Pager) Next(ctx context.Context, withRecords bool) ([]Entry, error) {
@@ -67,7 +75,7 @@ func (p *Pager) Next(ctx context.Context, withRecords bool) ([]Entry, error) {
 	if p.ahead = nil; err != nil {
 		return nil, err
 	}
-	if len(page.pairs) > 0 {
+	if p.took = page.took; len(page.pairs) > 0 {
 		p.count = max(1, min(4*p.count, longestPage, len(page.pairs)*BatchBytes/(page.bytes+1)))
 	}
 	if p.cursor, p.done = page.next, page.next == 0; !p.done {
