@@ -26,6 +26,10 @@ linters:
         - name: indent-error-flow
         - name: unused-parameter
         - name: var-naming
+  exclusions:
+    rules:
+      # Redis 6.2 has nothing newer.
+      - {linters: [staticcheck], text: "SA1019.*ClusterSlots"}
 
 formatters:
   enable: [gofmt]

@@ -57,6 +57,10 @@ func TestBadInputGetsOneLineAndWritesNothing(t *testing.T) {
 		{2, "status orders --redis app:s3cret%@" + closed, "percent-encode"},
 		{2, "ls orders redis://app:s3cret@" + closed, "does not take"},
 		{2, "status orders -redis=app:s3cret@" + closed, "unknown shorthand"},
+		{2, "run orders -header=Authorization:s3cret", "unknown shorthand"},
+		{2, "run orders http://app:s3cret@" + closed + " -- true", "with --http"},
+		{2, "run orders --rate 5/week -- true", "such as 50/s"},
+		{2, "run orders --max-active 0 -- true", "--max-active must be at least 1"},
 		{2, "status redis://app:s3cret@" + closed, "give that with --redis"},
 	} {
 		p := s.run(c.status, strings.Fields(c.line)...)

@@ -116,7 +116,7 @@ func (t *task) isUsual() bool {
 	if t.found || ls.deadline.Load() != ls.firstDeadline {
 		return false
 	}
-	// A claim that the script made by itself has no digest, and so had no record.
+	// Only an offered entry has a digest, and only that can have had a record.
 	return !ls.lane.rules.Sidecar || t.history.Digest == "" && t.outcome.result != "" && t.outcome.replacement == nil
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/hashclaim/hashclaim/internal/rules"
+	"github.com/hashclaim/hashclaim/internal/slot"
 	"github.com/hashclaim/hashclaim/internal/store"
 )
 
@@ -43,7 +44,7 @@ func NewClient(rdb redis.UniversalClient, config ClientConfig) (*Client, error) 
 		return nil, errors.New("claim.NewClient needs a Redis client")
 	}
 	_, err := newRules(cmp.Or(config.Marks, MarksInline), config.Members, cmp.Or(config.Lease, defaultLease), cmp.Or(config.MaxSize, defaultMaxSize))
-	if err = cmp.Or(err, checkField("Prefix", store.CheckPrefix(config.Prefix))); err != nil {
+	if err = cmp.Or(err, checkField("Prefix", slot.CheckPrefix(config.Prefix))); err != nil {
 		return nil, err
 	}
 	config.Members = slices.Clone(config.Members)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashclaim/hashclaim/internal/marks"
 	"github.com/hashclaim/hashclaim/internal/rules"
+	"github.com/hashclaim/hashclaim/internal/slot"
 	"github.com/hashclaim/hashclaim/internal/store"
 	"github.com/hashclaim/hashclaim/lock"
 )
@@ -178,7 +179,7 @@ func (c Config) validate() error {
 			"cannot be keep when done entries are deleted: that would delete a producer's new value unseen"),
 		check(c.Every == 0 || c.Every >= time.Millisecond, "Every", "must be at least 1ms"),
 		check(c.Every == 0 || c.OnDone != OnDoneDelete, "Every", "cannot be set when done entries are deleted: there would be no next round"),
-		checkField("Prefix", store.CheckPrefix(c.Prefix)),
+		checkField("Prefix", slot.CheckPrefix(c.Prefix)),
 	)
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/hashclaim/hashclaim/internal/call"
 	"github.com/hashclaim/hashclaim/internal/nodes"
+	"github.com/hashclaim/hashclaim/internal/slot"
 	"github.com/hashclaim/hashclaim/internal/store"
 	"github.com/hashclaim/hashclaim/internal/work"
 	"github.com/hashclaim/hashclaim/lock"
@@ -44,7 +45,7 @@ func (p *Processor) tryLock(ctx context.Context, locker *lock.Locker, hash *stor
 	case redis.IsPermissionError(err):
 		return nil, store.Lasting(fmt.Errorf("hash %q: its lock is denied; the ACL user needs the pattern %q: %w", hash.Name, "~"+p.config.Prefix+"lock*", err))
 	case strings.Contains(err.Error(), "WRONGTYPE"):
-		return nil, store.Lasting(fmt.Errorf("hash %q: the key %q is no lock; rename it, or use --prefix", hash.Name, p.config.Prefix+"lock:"+hash.Name))
+		return nil, store.Lasting(fmt.Errorf("hash %q: the key %q is no lock; rename it, or use --prefix", hash.Name, slot.LockKey(p.config.Prefix, hash.Name)))
 	}
 	return nil, fmt.Errorf("hash %q: %w", hash.Name, err)
 }

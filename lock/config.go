@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
-	"strings"
 	"time"
+
+	"github.com/hashclaim/hashclaim/internal/slot"
 )
 
 // Config sets up a [Locker]. A zero field means its default.
@@ -53,9 +54,9 @@ func (c Config) withDefaults() Config {
 }
 
 func (c Config) validate() error {
-	switch {
-	case strings.ContainsAny(c.Prefix, "{}"):
-		return &ConfigError{"Prefix", "must have no braces, which would spread a lock's keys over Cluster slots"}
+	switch err := slot.CheckPrefix(c.Prefix); {
+	case err != nil:
+		return &ConfigError{"Prefix", err.Error()}
 	case c.TTL < shortestTTL || c.TTL > longestTTL:
 		return &ConfigError{"TTL", "must be from 100ms to a year"}
 	case c.Hold < 0 || c.Hold > longestTTL:

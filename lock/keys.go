@@ -13,19 +13,9 @@ type bid struct {
 const renewKeys, releaseKeys = 2, 3
 
 func newBid(prefix, name, token string) bid {
-	key := lockKeys(prefix) + name
-	suffix := slot.Suffix(key)
-	return bid{name, token, []string{
-		key,
-		prefix + "lock_receipt:" + token + ":" + suffix,
-		prefix + "lock_queue:" + suffix,
-		prefix + "lock_alive:" + suffix,
-		prefix + "lock_fence:" + suffix,
-	}}
+	beside := func(kind string) string { return slot.BesideLock(prefix, kind, name) }
+	return bid{name, token, []string{slot.LockKey(prefix, name), beside("receipt:" + token), beside("queue"), beside("alive"), beside("fence")}}
 }
-
-// lockKeys starts the key of every lock, and no other key.
-func lockKeys(prefix string) string { return prefix + "lock:" }
 
 // channels starts the name of every locker's channel.
 func channels(prefix string) string { return prefix + "lock_wake:" }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/hashclaim/hashclaim/internal/call"
 	"github.com/hashclaim/hashclaim/internal/nodes"
+	"github.com/hashclaim/hashclaim/internal/slot"
 )
 
 // Info describes a lock that is taken.
@@ -37,7 +38,7 @@ func (l *Locker) List(ctx context.Context) ([]Info, error) {
 	if l.err != nil {
 		return nil, l.err
 	}
-	found := &listing{start: lockKeys(l.config.Prefix), locks: map[[2]string]Info{}}
+	found := &listing{start: slot.LockKey(l.config.Prefix, ""), locks: map[[2]string]Info{}}
 	errs := make([]error, len(l.nodes))
 	var scans sync.WaitGroup
 	for i, n := range l.nodes {

@@ -10,14 +10,12 @@ import (
 	"net"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/hashclaim/hashclaim/internal/call"
+	"github.com/hashclaim/hashclaim/internal/nodes"
 )
-
-const connectPatience = 4 * time.Second
 
 const (
 	loginAdvice  = "give the user as redis://USER@host:port, and the password in --password-file or " + passwordVariable
@@ -58,7 +56,7 @@ func (s *server) ping(ctx context.Context) error {
 // greet returns the server's mode, or "" if it does not say. It asks HELLO, which no ACL can deny
 // and which a server answers while it is loading or busy.
 func greet(ctx context.Context, rdb redis.UniversalClient) (mode string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, connectPatience)
+	ctx, cancel := context.WithTimeout(ctx, nodes.Patience)
 	defer cancel()
 	return call.Do(ctx, func() (string, error) {
 		hello := redis.NewMapStringInterfaceCmd(ctx, "HELLO")
@@ -82,7 +80,7 @@ func (s *server) checkCluster(ctx context.Context) error {
 	_, err := askAny(ctx, o.Addrs, node, func(ctx context.Context, node *redis.Options) ([]redis.ClusterSlot, error) {
 		rdb := redis.NewClient(node)
 		defer func() { _ = rdb.Close() }()
-		return rdb.ClusterSlots(ctx).Result() //nolint:staticcheck // Redis 6.2 has no CLUSTER SHARDS.
+		return rdb.ClusterSlots(ctx).Result() // Redis 6.2 has no CLUSTER SHARDS.
 	})
 	switch {
 	case err == nil || call.IsNotReady(err):
@@ -121,7 +119,7 @@ func (s *server) checkSentinel(ctx context.Context) error {
 // askAny asks all the nodes at once, and returns the first answer. Without one it returns the most
 // telling error: that of a node which was reached.
 func askAny[T any](ctx context.Context, addrs []string, options redis.Options, ask func(context.Context, *redis.Options) (T, error)) (T, error) {
-	ctx, cancel := context.WithTimeout(ctx, connectPatience)
+	ctx, cancel := context.WithTimeout(ctx, nodes.Patience)
 	defer cancel()
 	type answer struct {
 		value T
@@ -173,9 +171,9 @@ func (s *server) explain(err error, peer, login string) error {
 	case usesTLS && (hungUp || strings.Contains(err.Error(), "remote error: tls:")):
 		return fmt.Errorf("%s ended the TLS connection (%w); if a client certificate is needed, check --tls-cert and --tls-key", peer, err)
 	case usesTLS && (errors.Is(err, context.DeadlineExceeded) || errors.As(err, new(tls.RecordHeaderError))):
-		return fmt.Errorf("no TLS answer from %s within %v; check %s, and that this port speaks TLS", peer, connectPatience, s.flag)
+		return fmt.Errorf("no TLS answer from %s within %v; check %s, and that this port speaks TLS", peer, nodes.Patience, s.flag)
 	case errors.Is(err, context.DeadlineExceeded):
-		return fmt.Errorf("no answer from %s within %v; check %s, and whether it needs TLS (rediss://)", peer, connectPatience, s.flag)
+		return fmt.Errorf("no answer from %s within %v; check %s, and whether it needs TLS (rediss://)", peer, nodes.Patience, s.flag)
 	case !usesTLS && !isDialError(err):
 		return fmt.Errorf("cannot talk to %s: %w; check whether it needs TLS (rediss://)", peer, err)
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -43,6 +44,9 @@ Exit status: 0 fine, 1 error, 2 usage, 3 drained but failed or invalid entries r
 		SilenceUsage:      true,
 		PersistentPreRunE: a.prepare,
 	}
+	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		return errors.New(afterFlagName.ReplaceAllString(err.Error(), "$1"))
+	})
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.redis, "redis", "127.0.0.1:6379", "the server: host:port, or a redis://, rediss:// or unix:// `URL`")
 	a.access.register(flags)
@@ -67,14 +71,17 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 }
 
 // urlWithPassword must not be taken for a name, since names are printed.
-var urlWithPassword = regexp.MustCompile(`^(rediss?|unix)://.*(@|password=)`)
+var urlWithPassword = regexp.MustCompile(`^((rediss?|unix)://.*(@|password=)|https?://[^/]*@)`)
+
+// afterFlagName is the rest of a mistyped flag, which may be a credential.
+var afterFlagName = regexp.MustCompile(`(?s)^(unknown (?:shorthand )?flag: (?:'.' in )?-[-\w]*).*`)
 
 func (a *app) prepare(cmd *cobra.Command, args []string) error {
 	if dash := cmd.ArgsLenAtDash(); dash >= 0 {
 		args = args[:dash]
 	}
 	if slices.ContainsFunc(args, urlWithPassword.MatchString) {
-		return usagef("an argument looks like a server's URL; give that with --redis")
+		return usagef("an argument looks like a server's URL; give that with --redis, or a service's with --http")
 	}
 	if err := applyEnvironment(cmd.Flags()); err != nil {
 		return err

@@ -53,7 +53,7 @@ func WakeUps(ctx context.Context, rdb redis.UniversalClient, prefix, hash string
 
 // Locks checks that the user may touch the keys of a named lock.
 func Locks(ctx context.Context, rdb redis.UniversalClient, prefix, name string) Finding {
-	for _, key := range []string{prefix + "lock:" + name, prefix + "lock_fence:" + slot.Suffix(prefix+"lock:"+name)} {
+	for _, key := range []string{slot.LockKey(prefix, name), slot.BesideLock(prefix, "fence", name)} {
 		if _, err := nodes.Ask(ctx, func(ctx context.Context) (int64, error) { return rdb.Exists(ctx, key).Result() }); err != nil {
 			return Finding{Warning, "locks", "named locks and --exclusive would not work: " + err.Error(),
 				fmt.Sprintf("if you use them, allow ~%[1]slock:* ~%[1]slock_*", nodes.Literal(prefix))}

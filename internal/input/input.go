@@ -32,7 +32,7 @@ type Options struct {
 	Note func(string)
 }
 
-// Check's error names the flag that is wrong.
+// Check returns an error that names the flag that is wrong.
 func (o Options) Check() error {
 	_, unknown := htmlindex.Get(o.Encoding)
 	delimiter := o.delimiter()

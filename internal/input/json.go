@@ -119,9 +119,11 @@ func (s *jsonSource) readRecord() error {
 		}
 		c, err := s.text.next()
 		switch {
-		case err != nil && !errors.Is(err, io.EOF):
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
 			return err
-		case err != nil, quoted && c == '\n':
+		case quoted && c == '\n':
 			return nil
 		case len(s.record) >= LongestRecord:
 			return errEndless

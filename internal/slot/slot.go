@@ -2,6 +2,7 @@
 package slot
 
 import (
+	"errors"
 	"strconv"
 	"strings"
 	"sync"
@@ -13,6 +14,22 @@ func Suffix(key string) string {
 		return "{" + key + "}"
 	}
 	return "{" + tagOf(key) + "}:" + key
+}
+
+// CheckPrefix refuses a prefix that would move our keys to another Cluster slot.
+func CheckPrefix(prefix string) error {
+	if strings.ContainsAny(prefix, "{}") {
+		return errors.New("must have no braces, which would spread keys that belong together over Cluster slots")
+	}
+	return nil
+}
+
+// LockKey is the key of a named lock. With an empty name it starts the key of every lock, and no other key.
+func LockKey(prefix, name string) string { return prefix + "lock:" + name }
+
+// BesideLock is the key of this kind that belongs to a named lock.
+func BesideLock(prefix, kind, name string) string {
+	return prefix + "lock_" + kind + ":" + Suffix(LockKey(prefix, name))
 }
 
 // tagOf is the key's own hash tag, or else the smallest number in its slot.

@@ -1,19 +1,6 @@
 package store
 
-import (
-	"errors"
-	"strings"
-
-	"github.com/hashclaim/hashclaim/internal/slot"
-)
-
-// CheckPrefix refuses a prefix that would move our keys to another Cluster slot.
-func CheckPrefix(prefix string) error {
-	if strings.ContainsAny(prefix, "{}") {
-		return errors.New("must have no braces, which would put our keys in another Cluster slot than the hash")
-	}
-	return nil
-}
+import "github.com/hashclaim/hashclaim/internal/slot"
 
 // keysFor lists the keys that every script takes, in the order of lua/include/context.lua.
 func keysFor(prefix, hash, caller string) []string {

@@ -40,7 +40,7 @@ type History struct {
 	Errors   int    `json:"errors,omitempty"`   // those that count towards the limit
 	Lost     int    `json:"lost,omitempty"`     // leases lost in a row
 	Reruns   int    `json:"reruns,omitempty"`   // outcomes dropped in a row, because the bytes changed
-	Digest   string `json:"digest,omitempty"`   // of the bytes; the claim script's own claims have none
+	Digest   string `json:"digest,omitempty"`   // of the bytes; a plain entry's first claim has none
 	Error    string `json:"error,omitempty"`
 	// HasResult says that there is a sidecar result for these bytes. A short one is in Result, which is
 	// JSON text and the record's last member. A long one stands beside the record.
