@@ -152,7 +152,7 @@ func (c *Cluster) Reshard(key string, midway func(from, to *Server)) {
 
 // serves reports whether the master has the slot, as far as the asked node knows.
 func (c *Cluster) serves(asked *redis.Client, master *Server, slot int) bool {
-	ranges := asked.ClusterSlots(c.t.Context()).Val() //nolint:staticcheck // Redis 6.2 has no CLUSTER SHARDS.
+	ranges := asked.ClusterSlots(c.t.Context()).Val() // Redis 6.2 has no CLUSTER SHARDS.
 	return slices.ContainsFunc(ranges, func(r redis.ClusterSlot) bool {
 		return r.Start <= slot && slot <= r.End && r.Nodes[0].Addr == master.Addr
 	})
