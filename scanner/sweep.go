@@ -137,10 +137,10 @@ func (f *feed) sweepInTurn(ctx context.Context, hurried bool) error {
 	case <-ctx.Done():
 		return nil
 	}
-	if ours, err := f.hash.TakeTurn(ctx, store.ToSweep, turnSlack); !ours {
+	if ours, err := f.holdTurn(ctx, turnSlack); !ours {
 		return err
 	}
-	defer f.giveUpTurn(ctx)
+	defer func() { _, _ = f.holdTurn(ctx, 0) }() // It expires anyway.
 
 	renewAt := time.Now().Add(turnSlack / 2)
 	return f.sweep(ctx, func(*rules.Verdict) {}, func(cost time.Duration, found int) bool {
@@ -149,7 +149,7 @@ func (f *feed) sweepInTurn(ctx context.Context, hurried bool) error {
 		rest := restAfter(cost, found, hurried || f.isInHurry()) * time.Duration(len(f.sweeps))
 		f.mu.Unlock()
 		if restEnds := time.Now().Add(rest); restEnds.After(renewAt) {
-			if ours, _ := f.hash.TakeTurn(ctx, store.ToSweep, rest+turnSlack); !ours {
+			if ours, _ := f.holdTurn(ctx, rest+turnSlack); !ours {
 				return false
 			}
 			renewAt = restEnds.Add(turnSlack / 2)
@@ -160,10 +160,12 @@ func (f *feed) sweepInTurn(ctx context.Context, hurried bool) error {
 
 func (s *schedule) isInHurry() bool { return s.hurry || s.sought > 0 }
 
-func (f *feed) giveUpTurn(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), turnSlack/4)
+// holdTurn outlives ctx by a little. A call that was left in flight could take the turn after we have given it up.
+func (f *feed) holdTurn(ctx context.Context, hold time.Duration) (ours bool, err error) {
+	lingering, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
-	_, _ = f.hash.TakeTurn(ctx, store.ToSweep, 0) // It expires anyway.
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(turnSlack/4, cancel) })()
+	return f.hash.TakeTurn(lingering, store.ToSweep, hold)
 }
 
 func costOf(page rules.Page) time.Duration {
