@@ -145,7 +145,7 @@ func (f *feed) sweepInTurn(ctx context.Context, hurried bool) error {
 	renewAt := time.Now().Add(turnSlack / 2)
 	return f.sweep(ctx, func(*rules.Verdict) {}, func(cost time.Duration, found int) bool {
 		f.mu.Lock()
-		f.sought -= found
+		f.sought -= max(found-1, 0) // The first comes back in our own wake-up, and counts then.
 		rest := restAfter(cost, found, hurried || f.isInHurry()) * time.Duration(len(f.sweeps))
 		f.mu.Unlock()
 		if restEnds := time.Now().Add(rest); restEnds.After(renewAt) {
