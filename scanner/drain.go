@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/hashclaim/hashclaim/internal/backoff"
 	"github.com/hashclaim/hashclaim/internal/state"
 )
@@ -184,11 +186,14 @@ func (s *Scanner) Drain() ([]Count, error) {
 		if err := search(s.discover); err != nil {
 			return nil, errors.Join(ctx.Err(), err)
 		}
-		var checking sync.WaitGroup
+		var checks errgroup.Group
 		for _, n := range s.assignNodes() {
-			checking.Go(func() { n.check(ctx) })
+			checks.Go(func() error { return n.check(ctx) })
 		}
-		checking.Wait()
+		if checks.Wait() != nil { // A write may have gone untold.
+			backoff.Sleep(ctx, s.tick())
+			continue
+		}
 
 		watches := s.all()
 		if slices.ContainsFunc(watches, func(w *watch) bool { return len(before) == 0 || w.number > before[len(before)-1].number }) {

@@ -81,7 +81,7 @@ func (n *node) run(ctx context.Context) {
 	for {
 		select {
 		case <-n.wanted:
-			n.check(ctx)
+			_ = n.check(ctx) // It has reported that.
 		case <-ctx.Done():
 			n.mu.Lock()
 			defer n.mu.Unlock()
@@ -91,8 +91,8 @@ func (n *node) run(ctx context.Context) {
 	}
 }
 
-// check tells each watch what has changed up to now.
-func (n *node) check(ctx context.Context) {
+// check tells each watch what has changed up to now, unless it fails.
+func (n *node) check(ctx context.Context) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.scanner.mu.Lock()
@@ -114,10 +114,11 @@ func (n *node) check(ctx context.Context) {
 		return !s.written && !s.changed && (s.tracked || s.probeAt.After(now))
 	})
 	for some := range slices.Chunk(due, probesAtOnce) {
-		if !n.probe(ctx, some) {
-			return
+		if err := n.probe(ctx, some); err != nil {
+			return err
 		}
 	}
+	return nil
 }
 
 func (n *node) timed(ctx context.Context) (context.Context, context.CancelFunc) {
@@ -161,8 +162,8 @@ func (n *node) dropTracker(pause time.Duration) {
 	}
 }
 
-// probe looks at some hashes, has Redis tell of their next change, and then tells their watches. It reports whether Redis has answered.
-func (n *node) probe(ctx context.Context, watches []*watch) bool {
+// probe looks at some hashes, has Redis tell of their next change, and then tells their watches.
+func (n *node) probe(ctx context.Context, watches []*watch) error {
 	ctx, cancel := n.timed(ctx)
 	defer cancel()
 	config, hashes := &n.scanner.config, make([]*store.Hash, len(watches))
@@ -173,7 +174,7 @@ func (n *node) probe(ctx context.Context, watches []*watch) bool {
 	if err != nil {
 		n.failures++
 		config.Reporter.CallFailed("", err)
-		return false
+		return err
 	}
 	if n.failures > 0 {
 		n.failures = 0
@@ -195,7 +196,7 @@ func (n *node) probe(ctx context.Context, watches []*watch) bool {
 			})
 		}
 	}
-	return true
+	return nil
 }
 
 // track leaves out a matched hash that is gone, since Redis would remember its name for ever.
