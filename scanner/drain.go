@@ -78,8 +78,6 @@ func (w *watch) hearOfDrain(n news) {
 	}
 	if p.notBefore = (time.Time{}); p.owed != none || p.current != nil {
 		d.lastPass++
-	} else {
-		w.lookAt = time.Time{}
 	}
 }
 
