@@ -71,9 +71,9 @@ func (w *watch) reconcile(ctx context.Context, page *store.Page, from source, pa
 // corrections judges a page. Only changes that free memory, or lead to that, are needed while Redis is at maxmemory.
 func (w *watch) corrections(page *store.Page, from source, pass *pass) (needed, optional []correction) {
 	view, sparesLeases := page.View, w.takeovers.After(time.Now())
-	statuses := make([]state.Status, len(page.Entries))
+	s := new(state.Status)
 	for i := range page.Entries {
-		e, s := &page.Entries[i], &statuses[i]
+		e := &page.Entries[i]
 		if *s = view.Rules.Judge(e, page.Now); s.State == model.Invalid {
 			w.config.Reporter.Invalid(s)
 		}
@@ -96,9 +96,9 @@ func (w *watch) corrections(page *store.Page, from source, pass *pass) (needed, 
 			change.Priority = state.Prompt
 		}
 		if change.Record == nil || isPending && view.Rules.FreesMemory() || !isPending && view.Rules.Retains() {
-			needed = append(needed, correction{change, s})
+			needed = append(needed, correction{change, new(*s)})
 		} else {
-			optional = append(optional, correction{change, s})
+			optional = append(optional, correction{change, new(*s)})
 		}
 	}
 	return needed, optional

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/bytedance/sonic"
+
 	"github.com/hashclaim/hashclaim/internal/state/marks"
 )
 
@@ -180,7 +182,7 @@ func (e *Entry) SetRecord(text string, deadline int64) {
 	e.RawRecord, e.Deadline = text, deadline
 	if e.HasEarlierFormat() {
 		e.setEarlierRecord(text)
-	} else if json.Unmarshal([]byte(text), &e.Record) != nil {
+	} else if sonic.UnmarshalString(text, &e.Record) != nil { // encoding/json would take a third of a scan's time.
 		e.Record = Record{}
 	}
 	if _, result, found := strings.Cut(text, resultMember); found && e.Record.State != "" {
