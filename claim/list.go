@@ -135,7 +135,7 @@ func (l *listing) failedPage(ctx context.Context, after []string) (entries []Inf
 
 func (l *listing) scannedPage(ctx context.Context, cursor string) (entries []Info, next string, _ error) {
 	for calls, size, bytes := 0, fullPage, 0; cursor != "" && len(entries) < fullPage && bytes < store.BatchBytes && calls < mostPageCalls; calls++ {
-		page, err := l.Scan(ctx, store.ScanRequest{Cursor: cursor, Size: size})
+		page, err := l.ScanPage(ctx, store.ScanRequest{Cursor: cursor, Size: size})
 		if errors.Is(err, store.ErrCursorLost) {
 			err = fmt.Errorf("%w any more: %w", ErrBadCursor, err)
 		}

@@ -1,6 +1,7 @@
 package scanner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -17,6 +18,8 @@ const (
 	turnLife = 2 * time.Second
 	// mostQueued is the length of the queue at which a pass waits, unless every entry needs its place in a lane.
 	mostQueued = 100_000
+	// longestScan is how long a pass that needs no pauses goes on before the watch turns to its other duties.
+	longestScan = 50 * time.Millisecond
 )
 
 // passes is which passes over a hash are called for, and the one that is under way.
@@ -52,7 +55,8 @@ type pass struct {
 	pace   pace
 	pause  time.Duration // before this page
 
-	findsWork        bool // its last page had some
+	recent           reconciled // what its present step has made, which the last summary may not show
+	findsWork        bool       // its last page had some
 	unqueued         bool
 	hadEarlierFormat bool
 	unrecorded       state.Counts
@@ -152,58 +156,76 @@ func (w *watch) needsSharedPass() bool {
 	return s.Length > store.PageSize || !s.IsScanned() || s.Unknown() != 0 || len(s.Unrecorded) > 0 || s.AwaitsPass
 }
 
-// scan reads the next page. Of a large hash, only the replica whose turn it is reads any.
+// hasFullQueue reports whether a pass should wait before it finds more.
+func (w *watch) hasFullQueue(s *store.Summary) bool {
+	return s.Queued-s.Redone >= mostQueued && s.Unknown() > 0 && !w.hash.View().Rules.HasLanes()
+}
+
+// scan reads the next page, or several if somebody waits for them. Of a large hash, only the replica whose turn it is reads any.
 func (w *watch) scan(ctx context.Context) error {
-	if w.nextPageAt().After(time.Now()) {
-		return nil
+	p, pace, began := &w.passes, w.paceOf(), time.Now()
+	current := cmp.Or(p.current, &pass{cursor: store.FirstCursor, unrecorded: state.Counts{}})
+	current.pace, current.recent = pace, reconciled{}
+	q := w.nextRequest(current)
+	goOn := func(s *store.Summary) bool {
+		return pace == unpaced && q.Size > 0 && !w.hasFullQueue(s) && time.Since(began) < longestScan
 	}
-	p, s := &w.passes, &w.summary
-	current, pace := p.current, w.paceOf()
-	if current == nil {
-		current = &pass{cursor: store.FirstCursor, unrecorded: state.Counts{}}
+	for page, err := range w.hash.Scan(ctx, q, goOn) {
+		if errors.Is(err, store.ErrCursorLost) {
+			p.current = nil
+			p.owe(urgent)
+		}
+		if err != nil {
+			return err
+		}
+		if page.OthersTurn {
+			w.leaveToOther(&page, pace)
+			return nil
+		}
+		if err := w.takePage(ctx, current, &page, q.Size == 0, time.Since(began)); err != nil || p.current == nil {
+			return err
+		}
 	}
-	current.pace = pace
-	q := store.ScanRequest{Cursor: current.cursor, Size: store.PageSize, Pace: int(pace)}
-	if current.findsWork {
-		q.Pace = int(unpaced)
+	return nil
+}
+
+func (w *watch) nextRequest(current *pass) store.ScanRequest {
+	q, isBegun := store.ScanRequest{Cursor: current.cursor, Size: store.PageSize, Pace: int(current.pace)}, w.passes.current != nil
+	if current.findsWork || current.pace == unpaced {
+		q.Pace, q.Size = int(unpaced), 2*store.PageSize
 	}
-	if q.Pace == int(unpaced) {
-		q.Size *= 2
-	}
-	if current.number != 0 || p.current == nil && w.needsSharedPass() {
+	if current.number != 0 || !isBegun && w.needsSharedPass() {
 		q.TurnMS = (turnLife + 2*current.pause).Milliseconds()
 	}
-	isParked := s.Queued-s.Redone >= mostQueued && s.Unknown() > 0 && !w.hash.View().Rules.HasLanes() && p.current != nil
-	if isParked {
+	if isBegun && w.hasFullQueue(&w.summary) {
 		q.Size = 0
 	}
+	return q
+}
 
-	began := time.Now()
-	page, err := w.hash.Scan(ctx, q)
-	took := time.Since(began)
-	switch {
-	case errors.Is(err, store.ErrCursorLost):
-		p.current = nil
-		p.owe(urgent)
-		fallthrough
-	case err != nil:
-		return err
-	case page.OthersTurn: // That replica may die, so a pass that is owed stays so.
-		w.takeSummary(&page)
-		if p.current != nil {
-			p.owe(min(pace, urgent))
-		}
-		if page.Unknown() <= 0 && !w.draining.isClosing() { // That replica has seen the same changes.
-			p.owed = min(p.owed, routine)
-		}
-		p.current, p.endedAt, p.notBefore, p.pausedAt = nil, time.Now(), time.Now().Add(w.draining.pause(w.tick())), unpaced
-		return nil
-	case p.current == nil:
+// leaveToOther gives up a pass, since another replica is making one. That replica may die, so a pass that is owed stays so.
+func (w *watch) leaveToOther(page *store.Page, pace pace) {
+	p := &w.passes
+	if w.takeSummary(page); p.current != nil {
+		p.owe(min(pace, urgent))
+	}
+	if page.Unknown() <= 0 && !w.draining.isClosing() { // That replica has seen the same changes.
+		p.owed = min(p.owed, routine)
+	}
+	p.current, p.endedAt, p.notBefore, p.pausedAt = nil, time.Now(), time.Now().Add(w.draining.pause(w.tick())), unpaced
+}
+
+// takePage moves a page's entries, and sets the pause before the next. A pass that is parked has only kept its turn.
+func (w *watch) takePage(ctx context.Context, current *pass, page *store.Page, isParked bool, took time.Duration) error {
+	p, pace := &w.passes, current.pace
+	if p.current == nil {
 		current.number, current.began = page.Pass, page.Began
 		p.current, p.owed, p.written = current, none, false
 	}
-
-	made, err := w.reconcile(ctx, &page, byPass, current)
+	if current.recent.changes > 0 { // The page was read before those were made.
+		w.lookAt = time.Time{}
+	}
+	made, err := w.reconcile(ctx, page, byPass, current)
 	if err != nil && current.cursor == store.FirstCursor { // It begins again.
 		p.current = nil
 		p.owe(min(pace, urgent))
@@ -216,17 +238,18 @@ func (w *watch) scan(ctx context.Context) error {
 		finds = made.queued
 	}
 	current.cursor, current.findsWork = page.Next, finds > 0 || isParked
-	if current.pause = w.pacer.delay(pace, costOf(&page, took, made.queued-finds, finds)); isParked {
+	current.recent = reconciled{changes: current.recent.changes + made.changes, queued: current.recent.queued + made.queued}
+	if current.pause = w.pacer.delay(pace, costOf(page, took, made.queued-finds, finds)); isParked {
 		current.pause = shortestTick
 	}
 	if p.notBefore, p.pausedAt = time.Now().Add(current.pause), pace; page.Next == "" {
-		w.endPass(current, made)
+		w.endPass(current)
 	}
 	return nil
 }
 
-func (w *watch) endPass(ended *pass, last reconciled) {
-	p, s := &w.passes, &w.summary
+func (w *watch) endPass(ended *pass) {
+	p, s, last := &w.passes, &w.summary, ended.recent
 	p.current, p.ended, p.endedAt, p.leftUnqueued = nil, p.ended+1, time.Now(), ended.unqueued
 	if ended.number != 0 && !ended.unqueued {
 		s.Scanned, s.Unrecorded = max(s.Scanned, ended.number), ended.unrecorded
@@ -266,9 +289,6 @@ func (w *watch) nextTidyAt() time.Time {
 // tidy takes a step through our keys, for what deleted fields have left.
 func (w *watch) tidy(ctx context.Context) error {
 	p := &w.passes
-	if w.nextTidyAt().After(time.Now()) {
-		return nil
-	}
 	if p.tidying == nil {
 		p.tidying = store.NewTidying()
 	}

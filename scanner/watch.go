@@ -27,13 +27,18 @@ const (
 // never is the time of what is not planned.
 var never = time.Now().Add(200 * 365 * 24 * time.Hour)
 
-func earliest(first time.Time, others ...time.Time) time.Time {
-	for _, t := range others {
-		if t.Before(first) {
-			first = t
-		}
+func nowIf(isDue bool) time.Time {
+	if isDue {
+		return time.Time{}
 	}
-	return first
+	return never
+}
+
+func earliest(a, b time.Time) time.Time {
+	if a.Before(b) {
+		return a
+	}
+	return b
 }
 
 // watch follows one hash. The goroutine in run owns all but its news.
@@ -113,16 +118,32 @@ func (w *watch) hear(n news) {
 	w.hearOfDrain(n)
 }
 
-// step does whatever is due: a read of each kind at most, so that none holds up the others.
+// duties are the calls that a watch makes, each with the time from which it is due.
+var duties = [...]struct {
+	dueAt func(*watch) time.Time
+	do    func(*watch, context.Context) error
+}{
+	{func(w *watch) time.Time { return nowIf(w.isGone()) }, (*watch).remove},
+	{func(w *watch) time.Time { return nowIf(w.mustJoin || !w.hash.View().Works()) }, (*watch).join},
+	{func(w *watch) time.Time { return nowIf(len(w.named.list) > 0) }, (*watch).readNamed},
+	{func(w *watch) time.Time { return w.lookAt }, (*watch).readDue},
+	{(*watch).nextPageAt, (*watch).scan},
+	{(*watch).nextTidyAt, (*watch).tidy},
+}
+
+// step does each duty that is due, and none twice, so that none holds up the others.
 func (w *watch) step(ctx context.Context) error {
 	weight := int64(min(max(w.bytes, w.summary.Length<<8, mostReadBytes/64), mostReadBytes/2))
 	if w.nextStepAt().After(time.Now()) || w.node.reads.Acquire(w.running, weight) != nil {
 		return nil
 	}
 	defer w.node.reads.Release(weight)
-	for _, part := range [...]func(context.Context) error{w.removeIfGone, w.join, w.readNamed, w.readDue, w.scan, w.tidy} {
+	for _, duty := range duties {
+		if duty.dueAt(w).After(time.Now()) {
+			continue
+		}
 		timed, cancel := context.WithTimeout(ctx, w.config.Store.Timeout(w.failures))
-		err := part(timed)
+		err := duty.do(w, timed)
 		if cancel(); err != nil || w.running.Err() != nil {
 			return err
 		}
@@ -131,10 +152,11 @@ func (w *watch) step(ctx context.Context) error {
 }
 
 func (w *watch) nextStepAt() time.Time {
-	if w.mustJoin || !w.hash.View().Works() || len(w.named.list) > 0 || w.failures > 0 || w.isGone() {
-		return time.Time{}
+	at := nowIf(w.failures > 0)
+	for _, duty := range duties {
+		at = earliest(at, duty.dueAt(w))
 	}
-	return earliest(w.lookAt, w.nextPageAt(), w.nextTidyAt())
+	return at
 }
 
 // afterStep reports what has become of a step, and returns how long to leave the hash alone.
@@ -181,11 +203,8 @@ func (w *watch) isGone() bool {
 
 var errRemoved = errors.New("the hash is gone, and so are our keys for it")
 
-// removeIfGone fails with errRemoved once it has removed our keys for a matched hash that is gone.
-func (w *watch) removeIfGone(ctx context.Context) error {
-	if !w.isGone() {
-		return nil
-	}
+// remove fails with errRemoved once it has removed our keys for a matched hash that is gone.
+func (w *watch) remove(ctx context.Context) error {
 	tidying, err := w.hash.Tidy(ctx, store.NewTidying())
 	if err == nil && tidying.IsGone {
 		return errRemoved
@@ -210,7 +229,7 @@ func (w *watch) forget() bool {
 // join has the replica listed among those of the hash. Any later call does that again if the settings have changed.
 func (w *watch) join(ctx context.Context) (err error) {
 	switch {
-	case w.hash.View().Works() && (!w.mustJoin || !w.draining.isBlocked && !w.hash.IsOutOfDate(ctx)):
+	case w.hash.View().Works() && !w.draining.isBlocked && !w.hash.IsOutOfDate(ctx):
 		w.mustJoin = false
 		return nil
 	case w.isNew:
@@ -227,9 +246,6 @@ func (w *watch) join(ctx context.Context) (err error) {
 }
 
 func (w *watch) readNamed(ctx context.Context) error {
-	if len(w.named.list) == 0 {
-		return nil
-	}
 	page, err := w.hash.Read(ctx, w.named.list)
 	if err != nil {
 		return err
@@ -244,9 +260,6 @@ func (w *watch) readNamed(ctx context.Context) error {
 
 // readDue also shows how the hash stands, so it follows every change to our keys.
 func (w *watch) readDue(ctx context.Context) error {
-	if w.lookAt.After(time.Now()) {
-		return nil
-	}
 	page, err := w.hash.ReadDue(ctx, w.takeovers.After(time.Now()))
 	if err != nil {
 		return err

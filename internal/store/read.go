@@ -28,6 +28,8 @@ type Page struct {
 	Entries []state.Entry `json:"-"`
 	// View has the settings under which it was read.
 	View *View `json:"-"`
+
+	lists *call.Reply // the entries, until they are decoded
 }
 
 var (
@@ -67,10 +69,10 @@ func (h *Hash) ReadDue(ctx context.Context, spareLeases bool) (Page, error) {
 }
 
 func (h *Hash) readWith(ctx context.Context, q request) (Page, error) {
-	return h.readPage(ctx, func(*View) request { return q })
+	return h.withEntries(h.readPage(ctx, func(*View) request { return q }))
 }
 
-// readPage reads for a replica only under the settings in force.
+// readPage reads for a replica only under the settings in force. It leaves the entries for withEntries to decode.
 func (h *Hash) readPage(ctx context.Context, requestFor func(*View) request) (page Page, err error) {
 	isReplica := h.View().Task != nil && h.store.Replica != nil
 	read := func(v *View) error {
@@ -78,7 +80,7 @@ func (h *Hash) readPage(ctx context.Context, requestFor func(*View) request) (pa
 		q.checked = isReplica
 		return h.send(ctx, v, q, func(r *call.Reply) {
 			call.Decode(r, &page)
-			page.Entries, page.View = h.readEntries(v, r, page.IsScanned()), v
+			page.lists, page.View = r, v
 		})
 	}
 	if isReplica {
@@ -87,6 +89,14 @@ func (h *Hash) readPage(ctx context.Context, requestFor func(*View) request) (pa
 		err = read(h.View())
 	}
 	return page, err
+}
+
+func (h *Hash) withEntries(page Page, err error) (Page, error) {
+	if err != nil {
+		return page, err
+	}
+	page.Entries = h.readEntries(page.View, page.lists, page.IsScanned())
+	return page, h.explain(page.lists.Err())
 }
 
 // readEntries reads the lists of lua/include/reply.lua.

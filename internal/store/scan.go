@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/hashclaim/hashclaim/internal/call"
 	"github.com/hashclaim/hashclaim/internal/state"
@@ -56,53 +57,52 @@ func queueingUnder(r *state.Rules) *queueing {
 
 var scanScript = call.Load("scan")
 
-// Scan reads one page, of about BatchBytes at most.
-func (h *Hash) Scan(ctx context.Context, q ScanRequest) (Page, error) {
-	page, err := h.readPage(ctx, func(v *View) request {
-		return request{script: scanScript, keys: h.keys("scanning"), options: encode(struct {
-			ScanRequest
-			Longest int64     `json:"longest,omitempty"`
-			Queue   *queueing `json:"queue,omitempty"`
-		}{q, h.longest.Load(), queueingUnder(v.Rules)})}
-	})
-	if h.noteSizes(page.Entries); page.Unshown > 0 {
-		h.longest.Store(min(page.Longest, BatchBytes))
-	}
-	return page, err
-}
-
-// Pages reads every entry that is in the hash from the scan's start to its end, in bounded memory.
-// It keeps one page ahead of its caller, writes nothing, and stops after an error.
-func (h *Hash) Pages(ctx context.Context) iter.Seq2[Page, error] {
-	type result struct {
-		page Page
-		err  error
-	}
+// Scan reads pages of about BatchBytes at most, from the request's cursor to the hash's end or an error. It asks goOn
+// as soon as it has a page's summary, so that Redis reads the next while the caller works on that one.
+func (h *Hash) Scan(ctx context.Context, q ScanRequest, goOn func(*Summary) bool) iter.Seq2[Page, error] {
 	return func(yield func(Page, error) bool) {
 		ctx, stop := context.WithCancel(ctx)
 		defer stop()
-		results := make(chan result)
-		go func() {
-			defer close(results)
-			for q := (ScanRequest{Cursor: FirstCursor, Size: 3 * PageSize / 2}); q.Cursor != ""; {
-				page, err := h.Scan(ctx, q)
-				q.Cursor = page.Next
-				results <- result{page, err}
-			}
-		}()
-		defer func() {
-			stop()
-			for range results { // The reader ends at its next call.
-			}
-		}()
-
 		last := map[string]struct{}{}
-		for r := range results {
-			if r.page.Entries = withoutRepeats(r.page.Entries, last); !yield(r.page, r.err) || r.err != nil {
+		for next := h.askForPage(ctx, q); next != nil; {
+			page, err := next()
+			if next, q.Cursor = nil, page.Next; err == nil && page.Next != "" && goOn(&page.Summary) {
+				next = h.askForPage(ctx, q)
+			}
+			page, err = h.withEntries(page, err)
+			if h.noteSizes(page.Entries); page.Unshown > 0 {
+				h.longest.Store(min(page.Longest, BatchBytes))
+			}
+			if page.Entries = withoutRepeats(page.Entries, last); !yield(page, err) || err != nil {
 				return
 			}
 		}
 	}
+}
+
+// askForPage returns at once, with a function that waits for the page.
+func (h *Hash) askForPage(ctx context.Context, q ScanRequest) func() (Page, error) {
+	read := sync.OnceValues(func() (Page, error) {
+		return h.readPage(ctx, func(v *View) request {
+			return request{script: scanScript, keys: h.keys("scanning"), options: encode(struct {
+				ScanRequest
+				Longest int64     `json:"longest,omitempty"`
+				Queue   *queueing `json:"queue,omitempty"`
+			}{q, h.longest.Load(), queueingUnder(v.Rules)})}
+		})
+	})
+	go func() { _, _ = read() }()
+	return read
+}
+
+// ScanPage reads a single page.
+func (h *Hash) ScanPage(ctx context.Context, q ScanRequest) (Page, error) {
+	return h.withEntries(h.askForPage(ctx, q)())
+}
+
+// Pages reads every entry that is in the hash from the scan's start to its end, in bounded memory. It writes nothing.
+func (h *Hash) Pages(ctx context.Context) iter.Seq2[Page, error] {
+	return h.Scan(ctx, ScanRequest{Cursor: FirstCursor, Size: 3 * PageSize / 2}, func(*Summary) bool { return true })
 }
 
 // withoutRepeats drops the entries that the last page had too, and makes this page the last. HSCAN
