@@ -2,7 +2,6 @@ package claim
 
 import (
 	"context"
-	"strconv"
 
 	"github.com/hashclaim/hashclaim/internal/causes"
 	"github.com/hashclaim/hashclaim/internal/state"
@@ -159,8 +158,7 @@ func (h *openHash) onChildren(ctx context.Context, parents []string, act func(ch
 	if len(parents) == 0 {
 		return nil
 	}
-	name, _ := strconv.Unquote(h.rules.Split)
-	children, err := newClient(h.client.store, ClientConfig{}).open(ctx, name, openOptions{})
+	children, err := newClient(h.client.store, ClientConfig{}).open(ctx, string(h.rules.Split), openOptions{})
 	for _, parent := range parents {
 		var fields []string
 		if err == nil {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -17,16 +16,11 @@ func (c Config) settings() state.Settings {
 	s := state.Settings{
 		Sidecar: c.Marks == MarksSidecar, Members: strings.Join(c.Members, ","), DeleteDone: c.OnDone == OnDoneDelete, Output: c.Output,
 		Every: c.Every, Cron: strings.Join(strings.Fields(c.Cron), " "), Zone: c.TimeZone, Revision: c.Revision,
+		Then: state.HashName(c.Then), Split: state.HashName(c.Split),
 		Input: strings.Join(sortedSet(c.Input), ","), Where: strings.Join(sortedSet(c.Where), "\n"), After: strings.Join(c.after(), ","), Schedule: c.schedule(),
 	}
 	if c.OnChange != OnChangeRerun {
 		s.OnChange = state.OnChange(c.OnChange)
-	}
-	if c.Then != "" {
-		s.Then = strconv.Quote(c.Then)
-	}
-	if c.Split != "" {
-		s.Split = strconv.Quote(c.Split)
 	}
 	if s.Zone == "UTC" {
 		s.Zone = ""

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 
 	"github.com/hashclaim/hashclaim/internal/state"
 	"github.com/hashclaim/hashclaim/internal/store"
@@ -63,7 +62,7 @@ func (h *openHash) show(ctx context.Context, field string) (info Info, err error
 		info.Checkpoint, err = h.Beside(store.Checkpoint, []string{field}).Next(ctx)
 	}
 	if err == nil && info.Children != nil {
-		info.Children.Hash, _ = strconv.Unquote(h.rules.Split)
+		info.Children.Hash = string(h.rules.Split)
 		info.Children.Fields, err = h.childrenOf(ctx, field)
 	}
 	if err == nil {
@@ -76,8 +75,7 @@ func (h *openHash) show(ctx context.Context, field string) (info Info, err error
 func (h *openHash) parentOf(e *state.Entry) *Parent {
 	for _, p := range cmp.Or(h.stored.Tasks[MainTask], &state.Task{}).Parents {
 		if field, isIts := p.FieldIn(e.Parent); isIts {
-			hash, _ := strconv.Unquote(p.Hash)
-			return &Parent{hash, p.Task, field}
+			return &Parent{string(p.Hash), p.Task, field}
 		}
 	}
 	return nil

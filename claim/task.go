@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -39,8 +38,8 @@ func (c *Client) Tasks(ctx context.Context, hash string) ([]Task, error) {
 	var tasks []Task
 	for _, name := range d.Tasks.Names() {
 		s := d.Tasks[name].Settings
-		task := Task{Name: name, HasRun: !s.Guessed}
-		if task.Split, _ = strconv.Unquote(s.Split); s.After != "" {
+		task := Task{Name: name, HasRun: !s.Guessed, Split: string(s.Split)}
+		if s.After != "" {
 			task.After = strings.Split(s.After, ",")
 		}
 		tasks = append(tasks, task)

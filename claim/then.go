@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/redis/go-redis/v9"
 
@@ -88,7 +87,7 @@ func (p *Processor) readTarget(ctx context.Context, last *store.Target, forWork 
 	case h.Task != MainTask:
 		err = store.Lasting(fmt.Errorf("hash %q has no task main, whose results are those of children; run a replica there without --task (Config.Task)", target))
 	case forWork:
-		err = h.addParent(ctx, state.Parent{Hash: strconv.Quote(c.Hashes[0]), Task: c.Task})
+		err = h.addParent(ctx, state.Parent{Hash: state.HashName(c.Hashes[0]), Task: c.Task})
 	}
 	if err != nil {
 		return nil, err

@@ -18,12 +18,12 @@ const MostChildren = 10_000
 
 // Parent is a task whose entries have children in another hash. That hash's settings list it.
 type Parent struct {
-	Hash string `json:"hash"` // in Go's quotes
-	Task string `json:"task"`
+	Hash HashName `json:"hash"`
+	Task string   `json:"task"`
 }
 
 // ID stands for it beside each child's record.
-func (p Parent) ID() string { return label(p.Hash + p.Task) }
+func (p Parent) ID() string { return label(p.Hash.quoted() + p.Task) }
 
 // FieldIn is the parent's field in an Entry.Parent, if that is of this task.
 func (p Parent) FieldIn(owner string) (field string, ok bool) {
@@ -142,7 +142,7 @@ func (s *Split) fitTo(rules *Rules) error {
 func (c *Claim) awaitChildren(lease Lease, o *Outcome) Change {
 	change, h := c.swap(lease), c.ranHistory()
 	h.Attempts, h.Lost, h.Error, h.Past, h.HasReport = c.Attempt(), 0, "", "", false
-	h.Joins, h.Children, h.ChildrenDone, h.Incomplete = label(c.rules.Split), len(o.Split.Names), 0, false
+	h.Joins, h.Children, h.ChildrenDone, h.Incomplete = c.rules.joins, len(o.Split.Names), 0, false
 	change.Value, change.Split = c.base.Unlocked(), o.Split
 	change.Record = &Record{State: recordSplit, Place: c.heldPlace(), Wait: lookDelay(h.Children), History: h}
 	return change
@@ -151,7 +151,7 @@ func (c *Claim) awaitChildren(lease Lease, o *Outcome) Change {
 // HasChildren reports whether the entry's outcome is that of its children.
 func (s *Status) HasChildren() bool {
 	isAfterSplit := s.kind == recordSplit || s.kind == recordDone || s.kind == recordFailed
-	return isAfterSplit && !s.isSetAside && s.History.Joins != "" && s.History.Joins == label(s.rules.Split)
+	return isAfterSplit && !s.isSetAside && s.History.Joins != "" && s.History.Joins == s.rules.joins
 }
 
 // Family is how the children of one parent stand.

@@ -85,7 +85,7 @@ func (s *Status) applyRecord(now int64) {
 	}
 	s.Takeover = record.State == recordClaimed
 	switch isSplit := record.State == recordSplit; {
-	case isSplit && record.Joins == label(r.Split) && (r.OnChange == KeepResult || r.isFor(&record, s)):
+	case isSplit && record.Joins == r.joins && (r.OnChange == KeepResult || r.isFor(&record, s)):
 		s.become(recordSplit, model.Waiting, since, 0)
 	case isSplit || !r.isFor(&record, s):
 		s.History = r.nextJob(&s.History)

@@ -48,7 +48,7 @@ func (s *Status) record(now int64) (*Record, Priority) {
 		return s.recordAside(now), Found
 	}
 	record := &Record{State: s.kind, Since: s.Since, History: s.History}
-	if record.Joins != "" && record.Joins != label(r.Split) { // Its children are in a hash that the task no longer splits into.
+	if record.Joins != "" && record.Joins != r.joins { // Its children are in a hash that the task no longer splits into.
 		record.Joins = ""
 	}
 	if record.Since == 0 && stored.State == s.kind {

@@ -72,7 +72,7 @@ type History struct {
 	Revision string `json:"revision,omitempty"` // see Rules.revision
 	After    string `json:"after,omitempty"`    // for each task in Settings.After, its label and the checksum of what it handed on
 
-	// Joins is the label of Settings.Split, if the job's outcome is that of its children. Incomplete says that one is missing.
+	// Joins is Rules.joins, if the job's outcome is that of its children. Incomplete says that one is missing.
 	Joins        string `json:"joins,omitempty"`
 	Children     int    `json:"children,omitempty"`
 	ChildrenDone int    `json:"children_done,omitempty"`

@@ -35,13 +35,13 @@ type Rules struct {
 	input    inputPaths
 	// earlierInputs has the paths that the basis of an older record stands for.
 	earlierInputs map[string]inputPaths
-	// basis and revision stand in records for what an input is made of, and for Settings.Revision. Each is empty by default.
-	basis, revision string
+	// These stand in records for what an input is made of, for Settings.Revision and for Settings.Split. The first two are empty by default.
+	basis, revision, joins string
 }
 
 // NewRules are for a hash with only the main task. It fails if the settings cannot be read.
 func NewRules(s Settings, t Terms) (*Rules, error) {
-	r := &Rules{Settings: s, Terms: t, input: parseInput(s.Input), basis: label(s.Input), revision: label(s.Revision)}
+	r := &Rules{Settings: s, Terms: t, input: parseInput(s.Input), basis: label(s.Input), revision: label(s.Revision), joins: label(s.Split.quoted())}
 	r.Task, r.after, r.deletesAtOnce = MainTask, s.Dependencies(), s.DeleteDone && s.Split == ""
 	var namesErr, cronErr, whereErr error
 	r.where, whereErr = parseTests(s.Where)

@@ -23,6 +23,21 @@ const (
 	Restart OnChange = "restart"
 )
 
+// HashName is stored in Go's quotes, since it need not be text.
+type HashName string
+
+// MarshalText implements encoding.TextMarshaler.
+func (n HashName) MarshalText() ([]byte, error) { return []byte(n.quoted()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (n *HashName) UnmarshalText(text []byte) error {
+	name, err := strconv.Unquote(string(text))
+	*n = HashName(name)
+	return err
+}
+
+func (n HashName) quoted() string { return strconv.Quote(string(n)) }
+
 // Settings decide what runs and what is written. They are stored with the hash, and only replicas
 // that agree on them work at one time.
 type Settings struct {
@@ -31,8 +46,8 @@ type Settings struct {
 	OnChange   OnChange      `json:"on_change,omitempty"`
 	DeleteDone bool          `json:"delete_done,omitempty"`
 	Output     string        `json:"output,omitempty"`
-	Then       string        `json:"then,omitempty"`  // in Go's quotes, since a hash's name need not be text
-	Split      string        `json:"split,omitempty"` // likewise
+	Then       HashName      `json:"then,omitempty"`
+	Split      HashName      `json:"split,omitempty"`
 	Every      time.Duration `json:"every,omitempty"`
 	Cron       string        `json:"cron,omitempty"`
 	Zone       string        `json:"zone,omitempty"`
@@ -54,14 +69,12 @@ func (s Settings) Flags() map[string]string {
 		}
 		return ""
 	}
-	then, _ := strconv.Unquote(s.Then)
-	split, _ := strconv.Unquote(s.Split)
 	flags := map[string]string{
 		"marks": when(s.Sidecar, "sidecar"), "members": s.Members, "on-change": string(s.OnChange), "on-done": when(s.DeleteDone, "delete"),
-		"output": s.Output, "then": then, "every": when(s.Every > 0, s.Every.String()), "cron": s.Cron, "tz": s.Zone,
+		"output": s.Output, "then": string(s.Then), "every": when(s.Every > 0, s.Every.String()), "cron": s.Cron, "tz": s.Zone,
 		"input": s.Input, "revision": s.Revision, "group-by": s.GroupBy, "order-by": s.OrderBy + when(s.Descending, ":desc"),
 		"not-before": s.NotBefore, "strict-order": when(s.StrictOrder, "true"),
-		"split": split, "where": s.Where, "after": s.After,
+		"split": string(s.Split), "where": s.Where, "after": s.After,
 	}
 	maps.DeleteFunc(flags, func(_, value string) bool { return value == "" })
 	return flags

@@ -5,7 +5,6 @@ import (
 	"crypto/sha1"
 	"encoding/hex"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/hashclaim/hashclaim/internal/call"
@@ -14,13 +13,12 @@ import (
 
 // AsParent is how the hash of its children lists the task.
 func (h *Hash) AsParent() state.Parent {
-	return state.Parent{Hash: strconv.Quote(h.Name), Task: h.Task}
+	return state.Parent{Hash: state.HashName(h.Name), Task: h.Task}
 }
 
 // OpenChildren opens the hash that the task splits into, to be read under its own stored settings.
 func (h *Hash) OpenChildren(ctx context.Context) (*Hash, error) {
-	name, _ := strconv.Unquote(h.View().Rules.Split)
-	children := New(h.store.Redis, h.store.Prefix, nil).Open(name)
+	children := New(h.store.Redis, h.store.Prefix, nil).Open(string(h.View().Rules.Split))
 	d, err := children.Describe(ctx, false)
 	if err != nil {
 		return nil, err
@@ -36,9 +34,8 @@ func (h *Hash) OpenChildren(ctx context.Context) (*Hash, error) {
 var disownScript = call.Load("disown")
 
 // giveUpChildren makes the task's children ordinary entries of the hash that it has split into, which retention may delete.
-func (h *Hash) giveUpChildren(ctx context.Context, split string) error {
-	name, _ := strconv.Unquote(split)
-	children := h.store.OpenTask(name, state.MainTask)
+func (h *Hash) giveUpChildren(ctx context.Context, split state.HashName) error {
+	children := h.store.OpenTask(string(split), state.MainTask)
 	d, err := children.Describe(ctx, false)
 	if err != nil || !strings.Contains(d.Stored.Parents, h.AsParent().ID()) {
 		return err

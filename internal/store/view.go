@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/hashclaim/hashclaim/internal/state"
@@ -85,7 +84,7 @@ func (h *Hash) newView(rules *state.Rules, tasks state.Tasks, version string) *V
 			settings.Splitting = append(settings.Splitting, v.numberOf(name))
 		}
 		for _, p := range tasks[name].Parents {
-			parent, _ := strconv.Unquote(p.Hash)
+			parent := string(p.Hash)
 			settings.Main, settings.Parents, v.keys = v.numberOf(name), append(settings.Parents, p.ID()), append(v.keys, parent)
 			for _, kind := range [...]string{"meta", "status", "due"} {
 				v.keys = append(v.keys, keyFor(h.store.Prefix, kind, p.Task, parent))
