@@ -38,13 +38,14 @@ func (paths inputPaths) pick(object string) string {
 	var names []string
 	values, inner := map[string]string{}, map[string]inputPaths{}
 	for _, path := range paths {
-		name, value, rest := marks.Step(object, path)
-		if _, isKnown := values[name]; value == "" {
+		found := marks.Follow(object, path)
+		if found.End == "" {
 			continue
-		} else if !isKnown {
-			names = append(names, name)
 		}
-		values[name], inner[name] = value, append(inner[name], rest)
+		if values[found.Name] == "" {
+			names = append(names, found.Name)
+		}
+		values[found.Name], inner[found.Name] = found.Value, append(inner[found.Name], found.Rest)
 	}
 	members := make([]string, len(names))
 	for i, name := range names {

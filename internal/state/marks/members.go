@@ -1,9 +1,6 @@
 package marks
 
-import (
-	"slices"
-	"strings"
-)
+import "strings"
 
 // EachMember checks that text is one JSON object, as an entry must be, and calls visit with each
 // top-level member's name and JSON text. With an error, it returns how far the text is sound.
@@ -16,40 +13,44 @@ func EachMember(text string, visit func(name, value string)) (sound int, err err
 	return w.pos, err
 }
 
-// Member is the JSON text at a path such as customer.id, or "" if text is no object or has none there.
-// A member whose own name has the dots wins, and of two with one name the last. If no member matches
-// exactly, one in another letter case does.
-func Member(text, path string) string {
-	if value := follow(text, path, func(a, b string) bool { return a == b }); value != "" {
-		return value
-	}
-	return follow(text, path, strings.EqualFold)
+// Path is where a path such as customer.id leads in an object. It is the zero value if that is nowhere.
+type Path struct {
+	// Name and Value are those of the top-level member that it goes through, and Rest is what is left of it from there.
+	Name, Value, Rest string
+	// End is the JSON text at its end.
+	End string
 }
 
-func follow(text, path string, same func(a, b string) bool) string {
-	var room [4]member
-	leads := room[:0]
-	_, err := walkObject(text, func(m member) {
-		name := nameOf(text, m)
-		if n := len(name); (n == len(path) || n < len(path) && path[n] == '.') && same(name, path[:n]) {
-			leads = append(leads, m)
+// Follow looks for a path in an object. A member whose own name has the dots wins, and of two with one name the last.
+// If no member matches exactly, one in another letter case does.
+func Follow(object, path string) Path {
+	if found := follow(object, path, func(a, b string) bool { return a == b }); found.End != "" {
+		return found
+	}
+	return follow(object, path, strings.EqualFold)
+}
+
+func follow(object, path string, same func(a, b string) bool) (found Path) {
+	_, err := walkObject(object, func(m member) {
+		name, value := nameOf(object, m), object[m.value:m.end]
+		switch n := len(name); {
+		case n < len(found.Name) || n > len(path) || !same(name, path[:n]):
+		case n == len(path):
+			found = Path{name, value, "", value}
+		case path[n] == '.':
+			if end := follow(value, path[n+1:], same).End; end != "" {
+				found = Path{name, value, path[n+1:], end}
+			}
 		}
 	})
 	if err != nil {
-		return ""
+		return Path{}
 	}
-	slices.SortStableFunc(leads, func(a, b member) int { return len(nameOf(text, a)) - len(nameOf(text, b)) })
-	for _, m := range slices.Backward(leads) {
-		value := text[m.value:m.end]
-		if rest := path[len(nameOf(text, m)):]; rest != "" {
-			value = follow(value, rest[1:], same)
-		}
-		if value != "" {
-			return value
-		}
-	}
-	return ""
+	return found
 }
+
+// Member is the JSON text at a path, or "" if there is none.
+func Member(object, path string) string { return Follow(object, path).End }
 
 // Unquote is the text of a JSON string. Any other JSON text stays as it is.
 func Unquote(json string) (text string, isString bool) {

@@ -41,6 +41,15 @@ func (d *Doc) Unfinished(names Names) string {
 	return d.splice(values)
 }
 
+// WithoutResult is the entry with null for its result.
+func (d *Doc) WithoutResult(names Names) Doc {
+	if d.Result() == "" {
+		return *d
+	}
+	cleared, _ := Parse(d.splice([3]string{resultMark: "null"}), names) // It has the same members as before.
+	return cleared
+}
+
 // Inherit makes a replacement that has no marks of its own take them as the old entry did.
 func (d *Doc) Inherit(old *Doc) {
 	if d.marks != [3]member{} {
