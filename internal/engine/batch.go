@@ -95,11 +95,9 @@ func (b *batchRun) waitForRate() bool {
 func (b *batchRun) call(jobs []*job) (failed bool) {
 	ctx, end := batchContext(jobs)
 	defer end()
-	b.noteCall(b.task, ctx)
 	var calling sync.WaitGroup // The handler may end its goroutine.
 	calling.Go(func() { b.runner.call(ctx, jobs, b.reporter.errors, &failed) })
 	calling.Wait()
-	b.noteCall(b.task, nil)
 
 	if b.failuresLeft--; !failed {
 		b.failuresLeft = failuresPerSuccess

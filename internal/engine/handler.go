@@ -11,6 +11,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/hashclaim/hashclaim/internal/backoff"
 	"github.com/hashclaim/hashclaim/internal/state"
 	"github.com/hashclaim/hashclaim/internal/store"
 	"github.com/hashclaim/hashclaim/model"
@@ -117,7 +118,26 @@ func (r Runner) call(ctx context.Context, jobs []*job, log *errorLog, failed *bo
 			j.outcome.InBatch = len(jobs) > 1
 		}
 	}()
+	defer r.warnIfIgnored(ctx, hash, field)()
 	err = r.Handler(ctx, entries, answers)
+}
+
+// overstay is how long a cancelled handler may run on before the log says so.
+const overstay = 500 * time.Millisecond
+
+// warnIfIgnored has the log say so if a handler runs on after its context has ended, and again every hour.
+func (r Runner) warnIfIgnored(ctx context.Context, hash, field string) (returned func()) {
+	running, end := context.WithCancel(context.Background())
+	stop := context.AfterFunc(ctx, func() {
+		for wait := overstay; backoff.Sleep(running, wait); wait = time.Hour {
+			r.Logger.Warn("the handler ignores its cancellation; its worker and lease stay taken until it returns",
+				"hash", hash, "field", shortField(field), "cause", context.Cause(ctx))
+		}
+	})
+	return func() {
+		stop()
+		end()
+	}
 }
 
 // backoff is what the user's policy makes of a job's error, or nil.

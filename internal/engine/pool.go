@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -15,10 +14,6 @@ const (
 	poolTick = 100 * time.Millisecond
 	// A task that has waited for a worker for longestWait, and twice the time that it was claimed ahead, is given back.
 	longestWait = 200 * time.Millisecond
-	// overstay is how long a cancelled handler may run on before the log says so.
-	overstay = 500 * time.Millisecond
-	// overstayRepeat is how soon it says so again.
-	overstayRepeat = time.Hour
 )
 
 // finisher takes the jobs that have an outcome, or were not started.
@@ -40,9 +35,6 @@ type task struct {
 	// These are under the pool's lock, or the worker's own.
 	startBy, startedAt time.Time
 	started            bool
-	call               context.Context // of the handler's call, while there is one
-	calledAt           time.Time
-	cancelledAt        time.Time // when that was first seen to be cancelled
 }
 
 func (t *task) hash() *store.Hash { return t.jobs[0].lease.hash }
@@ -146,7 +138,7 @@ func (p *pool) next(done *task, goesOn bool) (t *task) {
 	}
 	if goesOn && p.mayStart() {
 		t, p.waiting[0], p.waiting = p.waiting[0], nil, p.waiting[1:]
-		t.startedAt, t.calledAt, t.call, p.running[t] = now, now, t.jobs[0].ctx, struct{}{}
+		t.startedAt, p.running[t] = now, struct{}{}
 	}
 	p.startWorker()
 	p.signalRoom()
@@ -205,8 +197,7 @@ func (p *pool) finish(jobs []*job) {
 	}
 }
 
-// Run gives back tasks that wait too long, so that slow handlers keep no entries from other
-// replicas, and reports handlers that ignore their cancellation. It ends with ctx.
+// Run gives back tasks that wait too long, so that slow handlers keep no entries from other replicas. It ends with ctx.
 func (p *pool) Run(ctx context.Context) {
 	ticks := time.NewTicker(poolTick)
 	defer ticks.Stop()
@@ -216,7 +207,6 @@ func (p *pool) Run(ctx context.Context) {
 			p.release(func(t *task, place int) bool {
 				return !t.alone && (place >= p.workers-len(p.running) || p.alone > 0) && now.After(t.startBy)
 			})
-			p.reportOverstays(now)
 		case <-ctx.Done():
 			return
 		}
@@ -243,32 +233,6 @@ func (p *pool) release(pick func(t *task, place int) bool) {
 	p.signalRoom()
 	p.mu.Unlock()
 	p.finish(released)
-}
-
-// noteCall says that a task begins another call of the handler or, with nil, is between two.
-func (p *pool) noteCall(t *task, call context.Context) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	t.call, t.calledAt, t.cancelledAt = call, time.Now(), time.Time{}
-}
-
-func (p *pool) reportOverstays(now time.Time) {
-	overstaying := map[*job]error{}
-	p.mu.Lock()
-	for t := range p.running {
-		switch timedOut := p.runner.Timeout > 0 && now.Sub(t.calledAt) > p.runner.Timeout; {
-		case t.call == nil:
-		case t.cancelledAt.IsZero() && (timedOut || t.call.Err() != nil):
-			t.cancelledAt = now
-		case !t.cancelledAt.IsZero() && now.Sub(t.cancelledAt) >= overstay:
-			overstaying[t.jobs[0]], t.cancelledAt = cmp.Or(context.Cause(t.call), ErrTimeout), now.Add(overstayRepeat)
-		}
-	}
-	p.mu.Unlock()
-	for j, cause := range overstaying {
-		p.reporter.log.Warn("the handler ignores its cancellation; its worker and lease stay taken until it returns",
-			"hash", j.lease.hash.Name, "field", shortField(j.field), "cause", cause)
-	}
 }
 
 // Running is how many tasks have a worker.
