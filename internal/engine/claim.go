@@ -207,9 +207,8 @@ func (c *claimer) hold(call *claimCall) {
 	for _, j := range jobs {
 		if call.load.bytes += j.size; !j.claim.Runs() || c.claims.Err() != nil || c.limit.left() <= 0 {
 			j.cancel(errNotPending)
-		} else {
-			c.limit.count(h.hash.Name, j.field)
 		}
+		c.limit.count(h.hash.Name, j.field, 1)
 	}
 	h.held += len(jobs)
 
@@ -226,9 +225,7 @@ func (c *claimer) hold(call *claimCall) {
 		}
 	}
 	c.pool.Add(tasks, c.horizon())
-	if c.pool.finish(unrun); c.limit.left() <= 0 {
-		c.stopClaims()
-	}
+	c.pool.finish(unrun)
 }
 
 // tasksOf makes a task of each job, or of a batch. An entry that must run alone leaves its batch. The jobs of a task

@@ -109,8 +109,14 @@ func (c *claimer) Queued(hash *store.Hash, entries int) {
 func (c *claimer) Settled(s settlement) {
 	c.change(s.lease.hash, func(h *source) {
 		h.held, s.lease.load.bytes = h.held-s.entries, s.lease.load.bytes-s.bytes
+		for _, field := range s.unstarted {
+			c.limit.count(h.hash.Name, field, -1)
+		}
 		if s.isLast {
 			delete(c.leases, s.lease)
+		}
+		if len(c.leases) == 0 && c.limit.left() <= 0 {
+			c.stopClaims()
 		}
 		if s.requeued > 0 || s.lease.freesPlaces {
 			h.queued, h.heard, h.nextAt = h.queued+s.requeued, h.heard+1, time.Time{}

@@ -48,7 +48,8 @@ type settlement struct {
 	lease          *lease
 	entries, bytes int
 	isLast         bool
-	requeued       int // how many of them are pending again
+	requeued       int      // how many of them are pending again
+	unstarted      []string // the fields of those that no handler has had
 }
 
 // finalizer stores outcomes, in batches. It also stores reports and refreshes marks, so that no two writes race on an
@@ -391,6 +392,9 @@ func (s *settlement) add(j *job, isRequeued bool) {
 	s.lease.unsettled--
 	if s.entries, s.bytes, s.isLast = s.entries+1, s.bytes+j.size, s.lease.unsettled == 0; isRequeued {
 		s.requeued++
+	}
+	if j.outcome.Kind == state.NotStarted {
+		s.unstarted = append(s.unstarted, j.field)
 	}
 }
 
