@@ -56,5 +56,5 @@ end
 commit_changes(c, AWAITED)
 if asks_to_cancel then wake('\0cancel') end
 if options.uses_marks and redis.call('HEXISTS', task.meta, 'fence') == 0 then redis.call('HSET', task.meta, 'fence', '0') end
-if options.pass then end_pass(options.pass) end
+if options.pass and #c.values == #c.fields then end_pass(options.pass) end
 return reply_to_changes(c, #c.values, unmade)
