@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -51,6 +52,33 @@ func TestSmallDueEntriesDoNotLetLargeOnesPassTheBudget(t *testing.T) {
 		return err
 	}))
 	assert.Equal(t, 42, w.replicaOn(rdb, claim.Config{Workers: 64}, succeed).drain().Done)
+}
+
+func TestWorkGoesOnOverALinkThatCannotCarryAMebibyteInTime(t *testing.T) {
+	const entries, bytesASecond, timeout = 20, 500_000, 1500 * time.Millisecond
+	slowLink := redistest.ScriptHook(func(cmd redis.Cmder, send func() error) error {
+		err := send()
+		takes := time.Duration(len(fmt.Sprint(cmd.Args(), cmd.(*redis.Cmd).Val()))) * time.Second / bytesASecond
+		if time.Sleep(min(takes, timeout)); takes > timeout {
+			return os.ErrDeadlineExceeded
+		}
+		return err
+	})
+	withEitherMarks(t, func(t *testing.T, w *world) {
+		client := w.hookedClient(slowLink)
+		_, err := client.Load(t.Context(), hash, func(yield func(claim.Record, error) bool) {
+			for i := 0; i < entries && yield(claim.Record{Field: fmt.Sprint(i), Value: fmt.Appendf(nil, `{"v":"%050000d"}`, i)}, nil); i++ {
+			}
+		}, claim.LoadOptions{})
+		require.NoError(t, err)
+
+		rdb := w.server.Client()
+		rdb.AddHook(slowLink)
+		assert.Equal(t, entries, w.replicaOn(rdb, claim.Config{Workers: entries}, succeed).drain().Done)
+		status, err := client.Status(t.Context(), hash)
+		require.NoError(t, err)
+		assert.Equal(t, entries, status.Done)
+	})
 }
 
 func TestOutcomeTooLargeForTheLinkHoldsUpNoOther(t *testing.T) {

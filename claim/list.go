@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hashclaim/hashclaim/internal/call"
 	"github.com/hashclaim/hashclaim/internal/causes"
 	"github.com/hashclaim/hashclaim/internal/state"
 	"github.com/hashclaim/hashclaim/internal/store"
@@ -134,7 +135,7 @@ func (l *listing) failedPage(ctx context.Context, after []string) (entries []Inf
 }
 
 func (l *listing) scannedPage(ctx context.Context, cursor string) (entries []Info, next string, _ error) {
-	for calls, size, bytes := 0, fullPage, 0; cursor != "" && len(entries) < fullPage && bytes < store.BatchBytes && calls < mostPageCalls; calls++ {
+	for calls, size, bytes := 0, fullPage, 0; cursor != "" && len(entries) < fullPage && bytes < call.MostBytes && calls < mostPageCalls; calls++ {
 		page, err := l.ScanPage(ctx, store.ScanRequest{Cursor: cursor, Size: size})
 		if errors.Is(err, store.ErrCursorLost) {
 			err = fmt.Errorf("%w any more: %w", ErrBadCursor, err)

@@ -42,6 +42,19 @@ func Decode[T any](r *Reply, into *T) {
 // Len is the number of items left.
 func (r *Reply) Len() int { return len(r.items) }
 
+// Size is the bytes of the texts that are left, in nested lists too.
+func (r *Reply) Size() (size int) {
+	for _, item := range r.items {
+		switch item := item.(type) {
+		case string:
+			size += len(item)
+		case []any:
+			size += (&Reply{items: item}).Size()
+		}
+	}
+	return size
+}
+
 // IsText reports whether the next item is a string.
 func (r *Reply) IsText() bool {
 	if len(r.items) == 0 {

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/hashclaim/hashclaim/internal/call"
 	"github.com/hashclaim/hashclaim/internal/mailbox"
 	"github.com/hashclaim/hashclaim/internal/state"
 	"github.com/hashclaim/hashclaim/internal/store"
@@ -194,7 +195,7 @@ type batch struct {
 
 func (f *finalizer) sendAll(hash *store.Hash, pending *pendingWrites) {
 	for pending.calls < mostFinalizeCalls {
-		b := pending.nextBatch(f.target.Load())
+		b := pending.nextBatch(f.target.Load(), f.store.Budget.Bytes())
 		if len(b.writes) == 0 {
 			break
 		}
@@ -208,7 +209,7 @@ func (f *finalizer) sendAll(hash *store.Hash, pending *pendingWrites) {
 
 // nextBatch takes the writes that fit one call. A lease's changes are in one call at a time, so
 // that the call with its last can close it. A call has one change of an entry, since each goes by the record from before the call.
-func (p *pendingWrites) nextBatch(target *store.Target) *batch {
+func (p *pendingWrites) nextBatch(target *store.Target, budget int) *batch {
 	room := min(len(p.writes), store.BatchSize)
 	b := &batch{leases: map[*lease]int{}, writes: make([]write, 0, room), effects: make([]state.Effect, 0, room)}
 	b.request.Changes = make([]state.Change, 0, room)
@@ -224,7 +225,7 @@ func (p *pendingWrites) nextBatch(target *store.Target) *batch {
 		if !needed {
 			return true
 		}
-		if size += change.Size(); size > store.BatchBytes && len(b.writes) > 0 {
+		if size += change.Size(); size > budget && len(b.writes) > 0 {
 			isFull = true
 			return false
 		}
@@ -281,7 +282,7 @@ func (w write) change() (change state.Change, effect state.Effect, needed bool) 
 func (f *finalizer) send(b *batch) {
 	var answers store.Answers
 	err := f.store.Persist(f.calls, f.reporter, b.hash.Name, func(ctx context.Context, failures int) (err error) {
-		if first := &b.request.Changes[0]; failures == triesBeforeMakingWay && first.Size() > store.BatchBytes {
+		if first := &b.request.Changes[0]; failures == triesBeforeMakingWay && first.Size() > call.MostBytes {
 			f.reporter.log.Warn("a large outcome cannot be delivered; if the link is slow, raise the client's read_timeout and write_timeout",
 				"hash", b.hash.Name, "field", shortField(first.Field), "bytes", first.Size())
 			f.replies.Put(reply{batch: b, makesWay: true})

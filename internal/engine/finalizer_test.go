@@ -12,8 +12,8 @@ func TestACallHasOneChangeOfAnEntry(t *testing.T) {
 	j.reportFor(nil)
 	pending := pendingWrites{writes: []write{{job: j, kind: writeMarksAndRecord}, {job: j, kind: writeReport}}}
 
-	first := pending.nextBatch(nil)
+	first := pending.nextBatch(nil, 1000)
 	assert.Equal(t, []write{{job: j, kind: writeMarksAndRecord}}, first.writes)
 	pending.end(first)
-	assert.Equal(t, []write{{job: j, kind: writeReport}}, pending.nextBatch(nil).writes)
+	assert.Equal(t, []write{{job: j, kind: writeReport}}, pending.nextBatch(nil, 1000).writes)
 }

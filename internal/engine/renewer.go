@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/hashclaim/hashclaim/internal/backoff"
+	"github.com/hashclaim/hashclaim/internal/call"
 	"github.com/hashclaim/hashclaim/internal/store"
 )
 
@@ -115,7 +116,7 @@ func (r *renewer) renewDue() {
 			continue
 		}
 		r.plan(l, now.Add(r.period()/2))
-		if c := calls[l.hash]; c == nil || len(c.jobs)+len(l.jobs) > mostRenewed || c.bytes > store.BatchBytes/2 {
+		if c := calls[l.hash]; c == nil || len(c.jobs)+len(l.jobs) > mostRenewed || c.bytes > call.MostBytes/2 {
 			r.send(c)
 			calls[l.hash] = &renewal{}
 		}

@@ -34,7 +34,7 @@ func (h *Hash) Await(ctx context.Context, fields []string, span time.Duration) (
 	options := encode(struct {
 		ForMS int64 `json:"for_ms"`
 	}{span.Milliseconds()})
-	err = h.run(ctx, request{script: awaitScript, keys: h.keys("awaited"), options: options, list: firstFields(fields)}, func(r *call.Reply) {
+	err = h.run(ctx, request{script: awaitScript, keys: h.keys("awaited"), options: options, list: h.firstFields(fields, BatchSize)}, func(r *call.Reply) {
 		call.Decode(r, &a)
 		a.Entries = h.readEntries(h.View(), r, a.IsScanned())
 		for results := r.List(); results.Len() > 0; {

@@ -47,7 +47,7 @@ func (b *Beside) Next(ctx context.Context) (text string, err error) {
 			Task int        `json:"task"`
 		}{b.kind, max(v.numberOf(b.task), 1)})
 		var texts []string
-		err = b.hash.send(ctx, v, request{script: readBesideScript, options: options, list: firstFields(b.unread)}, func(r *call.Reply) {
+		err = b.hash.send(ctx, v, request{script: readBesideScript, options: options, list: b.hash.firstFields(b.unread, BatchSize)}, func(r *call.Reply) {
 			for r.Len() > 0 {
 				texts = append(texts, readValue(r).Text)
 			}

@@ -220,7 +220,7 @@ var updateScript = call.Load("update")
 func (h *Hash) Update(ctx context.Context, v *View, changes []state.Change, o UpdateOptions) (obstacles []Obstacle, err error) {
 	for pass, isFirst := o.Pass, o.Pass != nil; (isFirst || len(obstacles) < len(changes)) && err == nil; isFirst = false {
 		rest := changes[len(obstacles):]
-		batch := rest[:fitting(len(rest), 2*PageSize, func(i int) int { return rest[i].Size() })]
+		batch := rest[:h.fitting(len(rest), 2*PageSize, func(i int) int { return rest[i].Size() })]
 		if o.Pass = nil; len(batch) == len(rest) {
 			o.Pass = pass
 		}
@@ -236,15 +236,4 @@ func (h *Hash) Update(ctx context.Context, v *View, changes []state.Change, o Up
 		})
 	}
 	return obstacles, err
-}
-
-// fitting is how many of the first items go into one call, given each one's size.
-func fitting(count, most int, size func(i int) int) int {
-	count = min(count, most)
-	for i, sum := 0, 0; i < count; i++ {
-		if sum += size(i); sum > BatchBytes && i > 0 {
-			return i
-		}
-	}
-	return count
 }

@@ -95,7 +95,7 @@ func (h *Hash) Prune(ctx context.Context, children *Hash, parent, shapes string,
 		keys = append(keys, children.keysOf(task, "status", "due")...)
 	}
 	for {
-		step := fields[:fitting(len(fields), PageSize, func(i int) int { return len(fields[i]) })]
+		step := h.firstFields(fields, PageSize)
 		fields = fields[len(step):]
 		options := encode(struct {
 			Parent string `json:"parent"`

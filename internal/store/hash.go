@@ -19,11 +19,8 @@ import (
 	"github.com/hashclaim/hashclaim/internal/state"
 )
 
-// The most that goes into one script call, names included. A larger entry goes alone.
-const (
-	BatchSize  = 128
-	BatchBytes = 1 << 20
-)
+// BatchSize is the most entries that one call claims, finishes or reads by name.
+const BatchSize = 128
 
 // Replica is a run that works on hashes.
 type Replica struct {
@@ -44,6 +41,7 @@ type Store struct {
 	Prefix  string
 	Replica *Replica // nil for an operating command
 	Fleet   *Fleet
+	Budget  call.Budget
 
 	nodes  sync.Map
 	tasks  sync.Map              // what Put has last seen as Stored.TaskNames, for each hash that has any
@@ -113,7 +111,7 @@ func (s *Store) OpenTask(name, task string) *Hash {
 	if s.Replica != nil {
 		h.Named, h.receipts = slices.Contains(s.Replica.Named, name), &receipts{caller: s.Replica.ID}
 	}
-	h.view.Store(h.newView(&state.Rules{Terms: state.Terms{MaxSize: BatchBytes}}, nil, ""))
+	h.view.Store(h.newView(&state.Rules{Terms: state.Terms{MaxSize: call.MostBytes}}, nil, ""))
 	return h
 }
 
@@ -137,7 +135,7 @@ type request struct {
 	checked bool
 }
 
-// run makes a call that takes the hash's settings as they come, and hands its reply to read, if there is one.
+// run makes a call that takes the hash's settings as they come, and hands its reply to read.
 func (h *Hash) run(ctx context.Context, q request, read func(*call.Reply)) error {
 	return h.send(ctx, h.View(), q, read)
 }
@@ -164,11 +162,11 @@ func (h *Hash) send(ctx context.Context, v *View, q request, read func(*call.Rep
 	if q.checked {
 		settings = v.ownSettings
 	}
-	args, size := append(make(call.Args, 0, 3+len(q.list)), settings, WakeChannel(s.Prefix, h.Name), q.options), 0
+	args, size := append(make(call.Args, 0, 4+len(q.list)), settings, WakeChannel(s.Prefix, h.Name), s.Budget.Bytes(), q.options), 0
 	for _, item := range q.list {
 		args, size = append(args, item), size+len(item)
 	}
-	keys := slices.Concat(v.keys, q.keys)
+	keys, began := slices.Concat(v.keys, q.keys), time.Now()
 
 	var reply *call.Reply
 	var err error
@@ -180,9 +178,27 @@ func (h *Hash) send(ctx context.Context, v *View, q request, read func(*call.Rep
 	default:
 		reply, err = h.Node().finding.Run(ctx, q.script, keys, args, size)
 	}
-	if err == nil && read != nil {
-		read(reply)
-		err = reply.Err()
+	if err != nil {
+		s.Budget.Note(0, time.Since(began))
+		return h.explain(err)
 	}
-	return h.explain(err)
+	s.Budget.Note(size+reply.Size(), time.Since(began))
+	read(reply)
+	return h.explain(reply.Err())
+}
+
+// fitting is how many of the first items go into one call, given each one's size.
+func (h *Hash) fitting(count, most int, size func(i int) int) int {
+	count = min(count, most)
+	for i, left := 0, h.store.Budget.Bytes(); i < count; i++ {
+		if left -= size(i); left < 0 && i > 0 {
+			return i
+		}
+	}
+	return count
+}
+
+// firstFields are those of which one call can carry the names.
+func (h *Hash) firstFields(fields []string, most int) []string {
+	return fields[:h.fitting(len(fields), most, func(i int) int { return len(fields[i]) })]
 }

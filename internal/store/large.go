@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -17,9 +18,10 @@ const largeValue = 2 << 10
 func (h *Hash) readLarge(ctx context.Context, entries []state.Entry, rules *state.Rules) bool {
 	var fields []string
 	var unread []*state.Value
+	size, began := 0, time.Now()
 	for i := range entries {
 		if e := &entries[i]; e.Value.Withheld() && e.Value.Size <= rules.LargestValue() {
-			fields, unread = append(fields, e.Field), append(unread, &e.Value)
+			fields, unread, size = append(fields, e.Field), append(unread, &e.Value), size+e.Value.Size
 		}
 	}
 	if len(fields) == 0 {
@@ -30,6 +32,10 @@ func (h *Hash) readLarge(ctx context.Context, entries []state.Entry, rules *stat
 		rdb = master
 	}
 	values, err := call.Do(ctx, func() ([]any, error) { return rdb.HMGet(ctx, h.Name, fields...).Result() })
+	if err != nil {
+		size = 0
+	}
+	h.store.Budget.Note(size, time.Since(began))
 	for i, value := range values {
 		if unread[i].Text, _ = value.(string); len(unread[i].Text) != unread[i].Size {
 			return false

@@ -39,7 +39,7 @@ var (
 
 // Read reads the first of these fields, as many as one call's budget allows.
 func (h *Hash) Read(ctx context.Context, fields []string) (Page, error) {
-	return h.readWith(ctx, request{script: readScript, options: noOptions, list: firstFields(fields)})
+	return h.readWith(ctx, request{script: readScript, options: noOptions, list: h.firstFields(fields, BatchSize)})
 }
 
 // ReadFailed reads some of the entries whose records say that they have failed, in the order of their fields. after has the last one's, or none.
@@ -54,10 +54,6 @@ func (h *Hash) PeekDue(ctx context.Context) (Page, error) {
 	return h.readWith(ctx, request{script: readScript, options: encode(struct {
 		Due int `json:"due"`
 	}{PageSize})})
-}
-
-func firstFields(fields []string) []string {
-	return fields[:fitting(len(fields), BatchSize, func(i int) int { return len(fields[i]) })]
 }
 
 // ReadDue reads the fields that have come due, and keeps them from other replicas for a moment.
@@ -149,7 +145,7 @@ func readValue(r *call.Reply) state.Value {
 func (h *Hash) noteSizes(entries []state.Entry) {
 	longest := h.longest.Load()
 	for i := range entries {
-		longest = max(longest-longest/1024, int64(min(len(entries[i].Field)+entries[i].Value.Size, BatchBytes)))
+		longest = max(longest-longest/1024, int64(min(len(entries[i].Field)+entries[i].Value.Size, call.MostBytes)))
 	}
 	h.longest.Store(longest)
 }

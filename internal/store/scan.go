@@ -57,7 +57,7 @@ func queueingUnder(r *state.Rules) *queueing {
 
 var scanScript = call.Load("scan")
 
-// Scan reads pages of about BatchBytes at most, from the request's cursor to the hash's end or an error. It asks goOn
+// Scan reads pages within the budget, from the request's cursor to the hash's end or an error. It asks goOn
 // as soon as it has a page's summary, so that Redis reads the next while the caller works on that one.
 func (h *Hash) Scan(ctx context.Context, q ScanRequest, goOn func(*Summary) bool) iter.Seq2[Page, error] {
 	return func(yield func(Page, error) bool) {
@@ -71,7 +71,7 @@ func (h *Hash) Scan(ctx context.Context, q ScanRequest, goOn func(*Summary) bool
 			}
 			page, err = h.withEntries(page, err)
 			if h.noteSizes(page.Entries); page.Unshown > 0 {
-				h.longest.Store(min(page.Longest, BatchBytes))
+				h.longest.Store(min(page.Longest, call.MostBytes))
 			}
 			if page.Entries = withoutRepeats(page.Entries, last); !yield(page, err) || err != nil {
 				return

@@ -1,15 +1,15 @@
 -- What every script on a hash starts with.
 --
 -- Keys: the hash, the meta key that has its settings, nine keys for each task with the caller's first, four for each task
--- that has children here, and then the script's own. Arguments: the caller's settings as JSON (store.scriptSettings), the channel for wake-ups, the
--- call's options as JSON, and then a list. Users' bytes come only in the list, since they need not be text.
+-- that has children here, and then the script's own. Arguments: the caller's settings as JSON (store.scriptSettings), the channel for
+-- wake-ups, the budget of bytes to read, the call's options as JSON, and then a list. Users' bytes come only in the list, since they need not be text.
 --
 -- It fails with "HCFORMAT <number>" on a format that is too new, and with HCSETTINGS unless the stored settings
 -- are the ones that the caller has seen. A caller with no settings.version accepts any.
 local HASH, SETTINGS = KEYS[1], KEYS[2]
-local settings, CHANNEL, options = cjson.decode(ARGV[1]), ARGV[2], cjson.decode(ARGV[3])
+local settings, CHANNEL, BUDGET, options = cjson.decode(ARGV[1]), ARGV[2], tonumber(ARGV[3]), cjson.decode(ARGV[4])
 local TASK_KEYS = 2 + 9 * settings.tasks
-local LIST, OWN_KEYS = 3, TASK_KEYS + 4 * #(settings.parents or {}) -- how many arguments and keys come before the script's own
+local LIST, OWN_KEYS = 4, TASK_KEYS + 4 * #(settings.parents or {}) -- how many arguments and keys come before the script's own
 
 local function task_at(i, hash)
   return {

@@ -1,6 +1,6 @@
--- Reads values within one budget of bytes a call, names included. A value is read as its text, as
+-- Reads values within the budget of bytes, names included. A value is read as its text, as
 -- false if it is missing, or as its length if it is past settings.largest.
-local BUDGET, LONGEST_STEP = 1048576, 32
+local LONGEST_STEP = 32
 local spent = 0
 local longest = options.longest or 0 -- of the entries seen, which the next are taken to equal
 
