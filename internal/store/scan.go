@@ -61,10 +61,13 @@ var scanScript = call.Load("scan")
 // as soon as it has a page's summary, so that Redis reads the next while the caller works on that one.
 func (h *Hash) Scan(ctx context.Context, q ScanRequest, goOn func(*Summary) bool) iter.Seq2[Page, error] {
 	return func(yield func(Page, error) bool) {
-		ctx, stop := context.WithCancel(ctx)
-		defer stop()
-		last := map[string]struct{}{}
-		for next := h.askForPage(ctx, q); next != nil; {
+		next, last := h.askForPage(ctx, q), map[string]struct{}{}
+		defer func() {
+			if next != nil { // It may write, and must not land after the caller has left.
+				_, _ = next()
+			}
+		}()
+		for next != nil {
 			page, err := next()
 			if next, q.Cursor = nil, page.Next; err == nil && page.Next != "" && goOn(&page.Summary) {
 				next = h.askForPage(ctx, q)
