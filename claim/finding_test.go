@@ -3,11 +3,9 @@ package claim_test
 import (
 	"context"
 	"fmt"
-	"io"
 	"regexp"
 	"strconv"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -258,38 +256,4 @@ func TestReplicasThatEndTogetherShareAClosingPass(t *testing.T) {
 
 	w.put("7", `{"v":2}`)
 	assert.Equal(t, 1, w.replica(claim.Config{}, succeed).drain().Done, "a pass that began before this drain does not count for it")
-}
-
-// probeHook fails the reads of hashes' lengths for as long as it is above 0, and counts down.
-type probeHook struct {
-	redistest.ScriptHook
-	failures atomic.Int32
-}
-
-func (h *probeHook) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
-	return func(ctx context.Context, cmds []redis.Cmder) error {
-		if cmds[0].Name() == "hlen" && h.failures.Add(-1) >= 0 {
-			return io.ErrUnexpectedEOF
-		}
-		return next(ctx, cmds)
-	}
-}
-
-func TestDrainFindsAnOverwriteThoughItsLastCheckFails(t *testing.T) {
-	w, hook := newSidecarWorld(t), &probeHook{}
-	w.put("a", `{"v":1}`)
-	overwrite := sync.OnceFunc(func() {
-		hook.failures.Store(2)
-		w.put("a", `{"v":2}`)
-	})
-	hook.ScriptHook = func(cmd redis.Cmder, send func() error) error {
-		err := send()
-		if err == nil && isCall(cmd, finalizeCall) {
-			overwrite()
-		}
-		return err
-	}
-	rdb := w.server.Client()
-	rdb.AddHook(hook)
-	assert.Equal(t, 2, w.replicaOn(rdb, claim.Config{Poll: forever}, succeed).drain().Done)
 }

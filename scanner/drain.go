@@ -134,11 +134,14 @@ func (w *watch) serveDrain() {
 			w.lookAt = earliest(w.lookAt, time.Now().Add(d.pause(drainPause.Max)))
 		}
 		return
+	case w.hasMoved:
+		w.lookAt = time.Time{}
+		return
 	case !d.isClosing():
 		if d.fence = s.Fence; p.current != nil && s.Unknown() > 0 {
 			return
 		}
-	case p.ended < d.lastPass || p.tidying != nil || p.wantsTidy && !d.hasTidied:
+	case p.ended < d.lastPass || (p.tidying != nil || p.wantsTidy) && !d.hasTidied:
 		return
 	default:
 		if s.Unknown() > 0 {
@@ -151,7 +154,7 @@ func (w *watch) serveDrain() {
 	d.request = nil
 }
 
-// ask makes a request of each watch, and returns their answers. A watch that has ended has a hash that is gone.
+// ask makes a request of each watch, and returns their answers. A watch that has ended gives none: its hash may be back.
 func (s *Scanner) ask(watches []*watch, closing bool) []drainAnswer {
 	requests, answers := make([]*drainRequest, len(watches)), make([]drainAnswer, len(watches))
 	for i, w := range watches {
@@ -162,7 +165,6 @@ func (s *Scanner) ask(watches []*watch, closing bool) []drainAnswer {
 		select {
 		case answers[i] = <-requests[i].answer:
 		case <-w.ended:
-			answers[i].isDrained = true
 		}
 	}
 	return answers
@@ -194,7 +196,7 @@ func (s *Scanner) Drain() ([]Count, error) {
 		}
 
 		watches := s.all()
-		if slices.ContainsFunc(watches, func(w *watch) bool { return len(before) == 0 || w.number > before[len(before)-1].number }) {
+		if !slices.Equal(before, watches) {
 			continue
 		}
 		answers := s.ask(watches, true)

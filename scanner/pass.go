@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"time"
 
 	"github.com/hashclaim/hashclaim/internal/backoff"
@@ -55,8 +56,7 @@ type pass struct {
 	pace   pace
 	pause  time.Duration // before this page
 
-	recent           reconciled // what its present step has made, which the last summary may not show
-	findsWork        bool       // its last page had some
+	findsWork        bool // its last page had some
 	unqueued         bool
 	hadEarlierFormat bool
 	unrecorded       state.Counts
@@ -165,7 +165,7 @@ func (w *watch) hasFullQueue(s *store.Summary) bool {
 func (w *watch) scan(ctx context.Context) error {
 	p, pace, began := &w.passes, w.paceOf(), time.Now()
 	current := cmp.Or(p.current, &pass{cursor: store.FirstCursor, unrecorded: state.Counts{}})
-	current.pace, current.recent = pace, reconciled{}
+	current.pace = pace
 	q := w.nextRequest(current)
 	goOn := func(s *store.Summary) bool {
 		return pace == unpaced && q.Size > 0 && !w.hasFullQueue(s) && time.Since(began) < longestScan
@@ -222,10 +222,11 @@ func (w *watch) takePage(ctx context.Context, current *pass, page *store.Page, i
 		current.number, current.began = page.Pass, page.Began
 		p.current, p.owed, p.written = current, none, false
 	}
-	if current.recent.changes > 0 { // The page was read before those were made.
-		w.lookAt = time.Time{}
-	}
+	counted := maps.Clone(current.unrecorded)
 	made, err := w.reconcile(ctx, page, byPass, current)
+	if err != nil { // The page will be judged again.
+		current.unrecorded = counted
+	}
 	if err != nil && current.cursor == store.FirstCursor { // It begins again.
 		p.current = nil
 		p.owe(min(pace, urgent))
@@ -238,18 +239,17 @@ func (w *watch) takePage(ctx context.Context, current *pass, page *store.Page, i
 		finds = made.queued
 	}
 	current.cursor, current.findsWork = page.Next, finds > 0 || isParked
-	current.recent = reconciled{changes: current.recent.changes + made.changes, queued: current.recent.queued + made.queued}
 	if current.pause = w.pacer.delay(pace, costOf(page, took, made.queued-finds, finds)); isParked {
 		current.pause = shortestTick
 	}
 	if p.notBefore, p.pausedAt = time.Now().Add(current.pause), pace; page.Next == "" {
-		w.endPass(current)
+		w.endPass(current, made)
 	}
 	return nil
 }
 
-func (w *watch) endPass(ended *pass) {
-	p, s, last := &w.passes, &w.summary, ended.recent
+func (w *watch) endPass(ended *pass, last reconciled) {
+	p, s := &w.passes, &w.summary
 	p.current, p.ended, p.endedAt, p.leftUnqueued = nil, p.ended+1, time.Now(), ended.unqueued
 	if ended.number != 0 && !ended.unqueued {
 		s.Scanned, s.Unrecorded = max(s.Scanned, ended.number), ended.unrecorded
@@ -262,7 +262,7 @@ func (w *watch) endPass(ended *pass) {
 		p.notBefore, p.pausedAt = time.Now().Add(backoff.Redis.Max), unpaced
 	}
 	// With every entry recorded, the counts show what deleted fields have left, or what somebody has done to our records.
-	p.wantsTidy = p.wantsTidy || ended.hadEarlierFormat || last.changes == 0 && (s.Unknown() < 0 || s.Unknown() > 0 && p.owed == none)
+	p.wantsTidy = p.wantsTidy || ended.hadEarlierFormat || !w.hasMoved && last.changes == 0 && (s.Unknown() < 0 || s.Unknown() > 0 && p.owed == none)
 	if ended.number != 0 && (last.queued == 0 || w.hash.View().Rules.OrderBy != "") {
 		w.lookAt = time.Time{}
 	}
@@ -279,7 +279,7 @@ func (w *watch) nextTidyAt() time.Time {
 	switch p := &w.passes; {
 	case p.tidying == nil && !p.wantsTidy:
 		return never
-	case w.draining.isClosing():
+	case w.draining.isClosing() && !w.draining.hasTidied:
 		return time.Time{}
 	default:
 		return p.tidyAt

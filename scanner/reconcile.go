@@ -24,8 +24,6 @@ const (
 type reconciled struct {
 	changes int // that were made
 	queued  int // entries that may be new to the queue
-	// unqueued says that Redis had no room for some of those.
-	unqueued bool
 }
 
 // correction is a change, and the status that it is for.
@@ -51,10 +49,11 @@ func (w *watch) reconcile(ctx context.Context, page *store.Page, from source, pa
 		// The pass goes on, since its later pages may have entries whose deletion makes room.
 		w.config.Reporter.CallFailed(w.hash.Name, err)
 		for _, c := range optional {
-			pass.unrecorded.Add(c.status)
-			made.unqueued = made.unqueued || c.status.State == model.Pending
+			if !c.status.Entry.HasRecord() {
+				pass.unrecorded.Add(c.status)
+			}
+			pass.unqueued = pass.unqueued || c.status.State == model.Pending
 		}
-		pass.unqueued = pass.unqueued || made.unqueued
 		err = w.correct(ctx, page, nil, store.UpdateOptions{Pass: pass.end(page)}, &made)
 	}
 	queued := min(w.summary.Queued+made.queued, page.Length)
@@ -139,7 +138,7 @@ func (w *watch) correct(ctx context.Context, page *store.Page, corrections []cor
 			made.queued++
 		}
 		if obstacle == "" {
-			made.changes++
+			made.changes, w.hasMoved = made.changes+1, true
 		}
 	}
 	return err

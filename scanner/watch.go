@@ -53,11 +53,12 @@ type watch struct {
 	told       mailbox.Signal
 	hasBacklog atomic.Bool
 
-	node    *node
-	tracked bool
-	summary store.Summary // as last read, but for the length, which a probe may have shown since
-	isNew   bool          // it exists, and has no keys of ours
-	bytes   int           // of its last page
+	node     *node
+	tracked  bool
+	summary  store.Summary // as last read, but for the length, which a probe may have shown since
+	hasMoved bool          // it has moved entries since its last look, which a page that was read ahead does not show either
+	isNew    bool          // it exists, and has no keys of ours
+	bytes    int           // of its last page
 
 	lookAt    time.Time
 	named     fieldSet
@@ -183,7 +184,9 @@ func (w *watch) afterStep(err error) (pause time.Duration) {
 		reporter.Waits(name, waits.Reason)
 		pause = w.tick()
 	default:
-		w.failures++
+		if w.failures++; w.draining.isAsked { // The call may have put off due fields, and not moved them.
+			w.passes.owe(routine)
+		}
 		reporter.CallFailed(name, err)
 		pause = backoff.Redis.Delay(w.failures)
 	}
@@ -270,7 +273,7 @@ func (w *watch) readDue(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), w.config.Store.Timeout(w.failures))
 	defer cancel()
-	w.lookAt = never
+	w.lookAt, w.hasMoved = never, looked > 0
 	made, err := w.reconcile(ctx, &page, byTime, nil)
 	if stalled := time.Now().Add(stalledPause); looked > 0 {
 		w.lookAt = time.Time{}
