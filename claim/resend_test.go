@@ -104,19 +104,6 @@ func TestClaimThatIsAnsweredLateIsRenewedAtOnce(t *testing.T) {
 	assert.NoError(t, c.ctx.Err())
 }
 
-func TestLimitLeavesOutEntriesThatWereGivenBackUnstarted(t *testing.T) {
-	w := newWorld(t)
-	w.fill(hash, 10, `{"Id":%d}`)
-	rdb := w.hooked(claimCall, func(send func() error) error {
-		err := send()
-		await.Until(t, "the lease to end", func() bool { return w.status().Claimed == 0 })
-		return cmp.Or(err, errLink)
-	})
-	var c counter
-	w.replicaOn(rdb, claim.Config{Limit: 3, Lease: 2 * shortLease}, c.handle).drain()
-	assert.Len(t, c.runs, 3)
-}
-
 var errLink = errors.New("the link broke")
 
 func TestClaimThatIsSentAgainWithoutItsReceiptStrandsNoEntry(t *testing.T) {

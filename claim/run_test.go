@@ -118,6 +118,13 @@ func TestLimit(t *testing.T) {
 	})
 }
 
+func TestLimitLeavesOutAnEntryThatIsGivenBackUnstarted(t *testing.T) {
+	w := newWorld(t)
+	w.fill(hash, 5, `{"Locked":false,"Id":%d}`) // A handler waits for marks that the claim script cannot write.
+	rdb := w.clientWith(afterReply(`"unmarked":`, func() { w.rdb.HDel(t.Context(), hash, "0") }))
+	assert.Equal(t, 2, w.replicaOn(rdb, claim.Config{Limit: 2}, succeed).drain().Done)
+}
+
 func TestReplicaDoesNotHoard(t *testing.T) {
 	inEachMode(t, func(t *testing.T, m mode) {
 		for _, size := range []int{4, 2000} {
