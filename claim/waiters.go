@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/hashclaim/hashclaim/internal/call"
-	"github.com/hashclaim/hashclaim/internal/mailbox"
+	"github.com/hashclaim/hashclaim/internal/notify"
 	"github.com/hashclaim/hashclaim/internal/state"
 	"github.com/hashclaim/hashclaim/internal/store"
 )
@@ -33,7 +33,7 @@ type awaitedHash struct {
 	// These are guarded by the lock.
 	fields map[string][]*waiter
 	unread map[string]struct{} // the fields to read next
-	ready  mailbox.Signal
+	ready  notify.Signal
 }
 
 // waiter is one call of Wait.
@@ -84,7 +84,7 @@ func (ws *waiters) join(hash, field string, w *waiter) *awaitedHash {
 	}
 	h := ws.hashes[hash]
 	if h == nil {
-		h = &awaitedHash{name: hash, fields: map[string][]*waiter{}, unread: map[string]struct{}{}, ready: mailbox.NewSignal()}
+		h = &awaitedHash{name: hash, fields: map[string][]*waiter{}, unread: map[string]struct{}{}, ready: notify.NewSignal()}
 		ws.hashes[hash] = h
 		go ws.watch(h)
 	}

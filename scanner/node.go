@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/hashclaim/hashclaim/internal/backoff"
-	"github.com/hashclaim/hashclaim/internal/mailbox"
+	"github.com/hashclaim/hashclaim/internal/notify"
 	"github.com/hashclaim/hashclaim/internal/store"
 )
 
@@ -30,7 +30,7 @@ const (
 type node struct {
 	scanner *Scanner
 	master  *store.Node
-	wanted  mailbox.Signal // a check is
+	wanted  notify.Signal // a check is
 	reads   *semaphore.Weighted
 	end     context.CancelFunc
 	watches []*watch // under the scanner's lock
@@ -69,7 +69,7 @@ func (s *Scanner) assignNodes() []*node {
 	for master, watches := range byMaster {
 		if s.nodes[master] == nil && s.running.Err() == nil {
 			ctx, end := context.WithCancel(s.running)
-			n := &node{scanner: s, master: master, wanted: mailbox.NewSignal(), reads: semaphore.NewWeighted(mostReadBytes), end: end, watches: watches}
+			n := &node{scanner: s, master: master, wanted: notify.NewSignal(), reads: semaphore.NewWeighted(mostReadBytes), end: end, watches: watches}
 			s.nodes[master] = n
 			s.busy.Go(func() { n.run(ctx) })
 		}

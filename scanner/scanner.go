@@ -15,7 +15,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/hashclaim/hashclaim/internal/mailbox"
+	"github.com/hashclaim/hashclaim/internal/notify"
 	"github.com/hashclaim/hashclaim/internal/state"
 	"github.com/hashclaim/hashclaim/internal/store"
 )
@@ -72,7 +72,7 @@ type Scanner struct {
 	config Config
 	pacer  pacer
 	paths  *pathCheck
-	added  mailbox.Signal
+	added  notify.Signal
 
 	running context.Context
 	busy    sync.WaitGroup
@@ -86,7 +86,7 @@ type Scanner struct {
 // New does not touch Redis. The scanner stops when ctx ends.
 func New(ctx context.Context, config Config) *Scanner {
 	return &Scanner{
-		config: config, pacer: newPacer(config.ScanShare), paths: newPathCheck(config.Store.Replica.Settings), added: mailbox.NewSignal(),
+		config: config, pacer: newPacer(config.ScanShare), paths: newPathCheck(config.Store.Replica.Settings), added: notify.NewSignal(),
 		running: ctx, watches: map[string]*watch{}, nodes: map[*store.Node]*node{},
 	}
 }
@@ -144,7 +144,7 @@ func (s *Scanner) add(hashes ...string) (w *watch) {
 	for _, name := range hashes {
 		if w = s.watches[name]; w == nil && s.running.Err() == nil {
 			s.count++
-			w = &watch{Scanner: s, hash: s.config.Store.Open(name), number: s.count, told: mailbox.NewSignal(), ended: make(chan struct{})}
+			w = &watch{Scanner: s, hash: s.config.Store.Open(name), number: s.count, told: notify.NewSignal(), ended: make(chan struct{})}
 			s.watches[name] = w
 			s.busy.Go(w.run)
 			s.added.Send()

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/hashclaim/hashclaim/internal/backoff"
-	"github.com/hashclaim/hashclaim/internal/mailbox"
+	"github.com/hashclaim/hashclaim/internal/notify"
 	"github.com/hashclaim/hashclaim/internal/store"
 )
 
@@ -50,7 +50,7 @@ type watch struct {
 
 	newsLock   sync.Mutex
 	news       news
-	told       mailbox.Signal
+	told       notify.Signal
 	hasBacklog atomic.Bool
 
 	node     *node

@@ -129,13 +129,10 @@ func (e *Engine) Run() error {
 	var running sync.WaitGroup
 	running.Go(func() { e.pool.Run(e.calls) })
 	running.Go(e.enforceGrace)
-	finalizing, stopFinalizing := context.WithCancel(context.Background())
-	running.Go(func() { e.finalizer.Run(finalizing) })
 
 	e.claimer.Wait()
 	e.stopHandlers(ErrShutdown)
 	e.stopCalls()
-	stopFinalizing()
 	running.Wait()
 	e.renewer.calls.Wait()
 	e.breakers.end()

@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/hashclaim/hashclaim/internal/call"
-	"github.com/hashclaim/hashclaim/internal/mailbox"
 	"github.com/hashclaim/hashclaim/internal/state"
 	"github.com/hashclaim/hashclaim/internal/store"
 )
@@ -54,7 +54,7 @@ type settlement struct {
 }
 
 // finalizer stores outcomes, in batches. It also stores reports and refreshes marks, so that no two writes race on an
-// entry. The goroutine in Run owns its state, and each job's claim once the job is in the pool.
+// entry. It is safe for concurrent use.
 type finalizer struct {
 	store     *store.Store
 	reporter  *Reporter
@@ -63,32 +63,24 @@ type finalizer struct {
 	target    atomic.Pointer[store.Target]
 	calls     context.Context // once it ends, outcomes no longer wait for Redis, and count as lost
 
-	writes  *mailbox.Mailbox[write]
-	flush   mailbox.Signal
-	replies *mailbox.Mailbox[reply]
-	hashes  map[*store.Hash]*pendingWrites
-}
+	// New writes have a lock of their own, so that no worker waits while a batch is worked out.
+	newLock   sync.Mutex
+	newWrites []write
+	isUrgent  bool
+	timer     *time.Timer // takes them
 
-// reply is what has become of a batch: its answers, or why Redis never got it.
-type reply struct {
-	batch   *batch
-	answers store.Answers
-	err     error
-	// makesWay, in place of those, says that the batch is still being tried, but that others need no longer wait for it.
-	makesWay bool
+	mu     sync.Mutex // also guards each job's claim, once the job is in the pool
+	hashes map[*store.Hash]*pendingWrites
 }
 
 type pendingWrites struct {
-	writes  []write
-	calls   int
-	madeWay int // calls that no longer count
+	writes []write
+	calls  int
 }
 
 func newFinalizer(calls context.Context, config *Config, reporter *Reporter) *finalizer {
-	f := &finalizer{
-		store: config.Store, then: config.Then, calls: calls, reporter: reporter, hashes: map[*store.Hash]*pendingWrites{},
-		writes: mailbox.New[write](), flush: mailbox.NewSignal(), replies: mailbox.New[reply](),
-	}
+	f := &finalizer{store: config.Store, then: config.Then, calls: calls, reporter: reporter, hashes: map[*store.Hash]*pendingWrites{}}
+	f.timer = time.AfterFunc(linger, f.takeWrites)
 	f.target.Store(config.Then.Target)
 	return f
 }
@@ -97,11 +89,8 @@ func newFinalizer(calls context.Context, config *Config, reporter *Reporter) *fi
 func (f *finalizer) Finish(j *job) {
 	j.finished.Store(true)
 	j.cancel(nil)
-	f.writes.Put(write{job: j})
 	// Under a limit on active entries, another is waiting for this one's place.
-	if j.lease.unfinished.Add(-1) == 0 || j.lease.freesPlaces {
-		f.flush.Send()
-	}
+	f.add(write{job: j}, j.lease.unfinished.Add(-1) == 0 || j.lease.freesPlaces)
 }
 
 // Mark writes the inline marks that the claim script has left out. The job's handler waits for that.
@@ -116,8 +105,7 @@ func (f *finalizer) RecordStart(j *job) { f.writeFirst(write{job: j, kind: write
 func (f *finalizer) writeFirst(w write) {
 	w.made = make(chan struct{})
 	w.job.written = w.made
-	f.writes.Put(w)
-	f.flush.Send()
+	f.add(w, true)
 }
 
 // Refresh implements refresher.
@@ -127,60 +115,59 @@ func (f *finalizer) Refresh(j *job, now int64, restore bool) {
 		kind = writeMarksAndRecord
 	}
 	if !j.finished.Load() && j.refreshing.CompareAndSwap(false, true) {
-		f.writes.Put(write{job: j, kind: kind, at: now})
+		f.add(write{job: j, kind: kind, at: now}, false)
 	}
 	f.Check(j)
 }
 
 // WriteReport implements reportWriter.
 func (f *finalizer) WriteReport(j *job, isAwaited bool) {
-	if f.writes.Put(write{job: j, kind: writeReport}); isAwaited {
-		f.flush.Send()
-	}
+	f.add(write{job: j, kind: writeReport}, isAwaited)
 }
 
 // Check cancels a job if a producer has changed its entry, under state.Restart.
 func (f *finalizer) Check(j *job) {
 	if f.store.Replica.Settings.OnChange == state.Restart && j.ctx.Err() == nil && j.checking.CompareAndSwap(false, true) {
-		f.writes.Put(write{job: j, kind: writeNothing})
+		f.add(write{job: j, kind: writeNothing}, false)
 	}
 }
 
-// Run works until ctx ends.
-func (f *finalizer) Run(ctx context.Context) {
-	lingered := time.NewTimer(linger)
-	defer lingered.Stop()
-	for {
-		select {
-		case <-f.writes.Ready():
-			lingered.Reset(linger)
-		case <-f.flush:
-			f.takeWrites()
-		case <-lingered.C:
-			f.takeWrites()
-		case <-f.replies.Ready():
-			for _, r := range f.replies.Take() {
-				f.takeReply(r)
-			}
-		case <-ctx.Done():
-			return
-		}
+// add has a write sent at once, or else after a moment in which others may join it.
+func (f *finalizer) add(w write, isUrgent bool) {
+	f.newLock.Lock()
+	defer f.newLock.Unlock()
+	f.newWrites = append(f.newWrites, w)
+	if isUrgent && !f.isUrgent {
+		f.isUrgent = true
+		go f.takeWrites()
+	} else if len(f.newWrites) == 1 {
+		f.timer.Reset(linger)
 	}
 }
 
 func (f *finalizer) takeWrites() {
-	touched := map[*store.Hash]*pendingWrites{}
-	for _, w := range f.writes.Take() {
-		hash := w.job.lease.hash
-		if f.hashes[hash] == nil {
-			f.hashes[hash] = &pendingWrites{}
-		}
-		pending := f.hashes[hash]
-		pending.writes, touched[hash] = append(pending.writes, w), pending
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.newLock.Lock()
+	writes := f.newWrites
+	f.newWrites, f.isUrgent = nil, false
+	f.newLock.Unlock()
+
+	touched := map[*store.Hash]bool{}
+	for _, w := range writes {
+		pending := f.pendingFor(w.job.lease.hash)
+		pending.writes, touched[w.job.lease.hash] = append(pending.writes, w), true
 	}
-	for hash, pending := range touched {
-		f.sendAll(hash, pending)
+	for hash := range touched {
+		f.sendAll(hash)
 	}
+}
+
+func (f *finalizer) pendingFor(hash *store.Hash) *pendingWrites {
+	if f.hashes[hash] == nil {
+		f.hashes[hash] = &pendingWrites{}
+	}
+	return f.hashes[hash]
 }
 
 // batch is one call of lua/finalize.lua.
@@ -190,10 +177,10 @@ type batch struct {
 	writes  []write
 	effects []state.Effect
 	leases  map[*lease]int // how many of each one's outcomes it has
-	madeWay bool
 }
 
-func (f *finalizer) sendAll(hash *store.Hash, pending *pendingWrites) {
+func (f *finalizer) sendAll(hash *store.Hash) {
+	pending := f.pendingFor(hash)
 	for pending.calls < mostFinalizeCalls {
 		b := pending.nextBatch(f.target.Load(), f.store.Budget.Bytes())
 		if len(b.writes) == 0 {
@@ -202,7 +189,7 @@ func (f *finalizer) sendAll(hash *store.Hash, pending *pendingWrites) {
 		b.hash, pending.calls = hash, pending.calls+1
 		go f.send(b)
 	}
-	if pending.calls == 0 && len(pending.writes) == 0 && pending.madeWay == 0 {
+	if pending.calls == 0 && len(pending.writes) == 0 {
 		delete(f.hashes, hash)
 	}
 }
@@ -281,34 +268,30 @@ func (w write) change() (change state.Change, effect state.Effect, needed bool) 
 // send waits for Redis for as long as the run lasts: a finished result is worth it.
 func (f *finalizer) send(b *batch) {
 	var answers store.Answers
+	makeWay := sync.OnceFunc(func() { f.hashes[b.hash].end(b) })
 	err := f.store.Persist(f.calls, f.reporter, b.hash.Name, func(ctx context.Context, failures int) (err error) {
 		if first := &b.request.Changes[0]; failures == triesBeforeMakingWay && first.Size() > call.MostBytes {
 			f.reporter.log.Warn("a large outcome cannot be delivered; if the link is slow, raise the client's read_timeout and write_timeout",
 				"hash", b.hash.Name, "field", shortField(first.Field), "bytes", first.Size())
-			f.replies.Put(reply{batch: b, makesWay: true})
+			f.mu.Lock()
+			makeWay()
+			f.sendAll(b.hash)
+			f.mu.Unlock()
 		}
 		answers, err = f.try(ctx, b, failures == 0)
 		return err
 	})
-	f.replies.Put(reply{batch: b, answers: answers, err: err})
-}
 
-func (f *finalizer) takeReply(r reply) {
-	b, pending := r.batch, f.hashes[r.batch.hash]
-	if pending.end(b); r.makesWay {
-		b.madeWay, pending.madeWay = true, pending.madeWay+1
-	} else {
-		pending.writes = slices.Insert(pending.writes, 0, f.takeAnswers(r)...)
-	}
-	f.sendAll(b.hash, pending)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	makeWay()
+	pending := f.pendingFor(b.hash)
+	pending.writes = slices.Insert(pending.writes, 0, f.takeAnswers(b, answers, err)...)
+	f.sendAll(b.hash)
 }
 
 // end lets other calls have the batch's place and its leases.
 func (p *pendingWrites) end(b *batch) {
-	if b.madeWay {
-		p.madeWay--
-		return
-	}
 	p.calls--
 	for l := range b.leases {
 		l.writing = false
@@ -316,20 +299,20 @@ func (p *pendingWrites) end(b *batch) {
 }
 
 // takeAnswers settles a batch's writes, and returns those that have to be worked out again.
-func (f *finalizer) takeAnswers(r reply) (again []write) {
-	b, settled := r.batch, map[*lease]*settlement{}
+func (f *finalizer) takeAnswers(b *batch, answers store.Answers, err error) (again []write) {
+	settled := map[*lease]*settlement{}
 	for i, w := range b.writes {
 		j, change := w.job, &b.request.Changes[i]
 		answer := store.Answer{Obstacle: store.Refused}
-		if i < len(r.answers.Each) {
-			answer = r.answers.Each[i]
+		if i < len(answers.Each) {
+			answer = answers.Each[i]
 		}
 		switch {
 		case w.kind != writeOutcome && j.letGo.Load():
-		case r.err == nil && i >= len(r.answers.Each):
+		case err == nil && i >= len(answers.Each):
 			again = append(again, w)
 		case answer.Obstacle == store.Changed:
-			f.observe(j, answer.Entry, r.answers.Now)
+			f.observe(j, answer.Entry, answers.Now)
 			again = append(again, w)
 		case answer.Obstacle == store.Occupied:
 			j.outcome = state.Outcome{Kind: state.FailedForGood, Err: fmt.Errorf(
@@ -343,10 +326,10 @@ func (f *finalizer) takeAnswers(r reply) (again []write) {
 				settled[j.lease] = &settlement{lease: j.lease}
 			}
 			settled[j.lease].add(j, answer.Obstacle == "" && change.Record != nil && change.Record.IsPending())
-			if hasVanished(answer, r) {
+			if hasVanished(answer.Entry, answers, err) {
 				f.reporter.HashVanished(b.hash.Name)
 			}
-			f.conclude(j, change, b.effects[i], answer.Obstacle == "", r.err)
+			f.conclude(j, change, b.effects[i], answer.Obstacle == "", err)
 		}
 	}
 	for _, s := range settled {
@@ -384,9 +367,8 @@ func (w write) answered(answer store.Answer) {
 }
 
 // hasVanished reports whether a held entry is gone together with our keys, which nothing of ours does.
-func hasVanished(answer store.Answer, r reply) bool {
-	e := answer.Entry
-	return errors.Is(r.err, store.ErrGone) || e != nil && e.Value.Missing && !e.HasRecord() && r.answers.NeverClaimed
+func hasVanished(e *state.Entry, answers store.Answers, err error) bool {
+	return errors.Is(err, store.ErrGone) || e != nil && e.Value.Missing && !e.HasRecord() && answers.NeverClaimed
 }
 
 func (s *settlement) add(j *job, isRequeued bool) {

@@ -60,7 +60,7 @@ func (f *finalizer) try(ctx context.Context, b *batch, isFirst bool) (none store
 	return none, err
 }
 
-// rereadTarget may be called beside Run.
+// rereadTarget is called outside the lock.
 func (f *finalizer) rereadTarget(ctx context.Context, seen *store.Target) (changed bool, err error) {
 	target, err := f.then.Reread(ctx, seen)
 	if err != nil || target.Equal(seen) {
