@@ -46,7 +46,7 @@ func (b *loadBatch) add(ctx context.Context, record loaded) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	size := len(record.field) + len(record.value)
-	if len(b.records) == store.PutSize || b.size+size > b.hash.client.store.Budget.Bytes() {
+	if len(b.records) == store.PutSize || b.size+size > b.hash.client.store.Budget.ToSend() {
 		b.flush(ctx)
 	}
 	if len(b.records) == 0 {

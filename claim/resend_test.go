@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"os"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -129,6 +131,55 @@ func TestLostReplyToTheLastDeleteOfAMatchedHashIsNoLoss(t *testing.T) {
 	config.OnDone = claim.OnDoneDelete
 	summary := w.replicaOn(rdb, config, succeed).drain()
 	assert.Equal(t, [2]int{1, 0}, [2]int{summary.Done, summary.Lost})
+}
+
+func TestLostReplyToTheLastOutcomeIsNoLossThoughRetentionHasEmptiedTheHash(t *testing.T) {
+	w := newSidecarWorld(t)
+	w.put("a", `{"v":1}`)
+	config := matching("ord*")
+	config.KeepDone = time.Millisecond
+	rdb := w.hooked(finalizeCall, func(send func() error) error {
+		err := send()
+		await.Until(t, "our keys to go", func() bool { return err != nil || w.rdb.Exists(t.Context(), "locked_meta:{orders}").Val() == 0 })
+		return cmp.Or(err, errLink)
+	})
+	summary := w.replicaOn(rdb, config, succeed).drain()
+	assert.Equal(t, [2]int{1, 0}, [2]int{summary.Done, summary.Lost})
+}
+
+func TestOutcomesAreSentInSmallerCallsOnceTheLinkHasTurnedSlow(t *testing.T) {
+	for name, arrives := range map[string]bool{"the call is lost": false, "its reply is lost": true} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			written := w.fill(hash, 4, `{"v":"%025000d"}`)
+			var late atomic.Pointer[[]any]
+			rdb := w.clientWith(redistest.ScriptHook(func(cmd redis.Cmder, send func() error) error {
+				if !isCall(cmd, `"moves":`) || len(fmt.Sprint(cmd.Args()...)) < 90_000 {
+					return send()
+				}
+				if arrives {
+					if err := send(); err != nil {
+						return err
+					}
+				}
+				late.Store(new(slices.Clone(cmd.Args())))
+				time.Sleep(time.Second) // as until a timeout
+				return os.ErrDeadlineExceeded
+			}))
+			summary := w.newReplica(claim.Config{Batch: 4}, func(config claim.Config) (*claim.Processor, error) {
+				return claim.NewBatch(rdb, config, func(_ context.Context, entries []model.Entry) ([]claim.Outcome, error) {
+					return make([]claim.Outcome, len(entries)), nil
+				})
+			}).drain()
+			assert.Equal(t, [2]int{4, 0}, [2]int{summary.Done, summary.Lost})
+			if args := late.Load(); args != nil { // A machine that stalls may have made the first calls small.
+				_ = w.rdb.Do(t.Context(), *args...).Err()
+			}
+			for field, value := range written {
+				w.requireDone(field, value, `"ok"`)
+			}
+		})
+	}
 }
 
 // hooked is a client that hands the first script call of a kind to hook, and sends the others as they are.

@@ -2,6 +2,7 @@ package claim_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -91,6 +92,15 @@ func TestSidecarResultsAreListedAndProtected(t *testing.T) {
 
 	require.NoError(t, w.client.Reset(t.Context(), hash, claim.ResetOptions{Force: true}))
 	assert.Equal(t, []string{hash}, w.rdb.Keys(t.Context(), "*").Val())
+}
+
+func TestResetTakesNoLongErrorsForResults(t *testing.T) {
+	w := newSidecarWorld(t)
+	w.fill(hash, 200, `{"Id":%d}`)
+	w.replica(claim.Config{}, func(context.Context, model.Entry) (claim.Result, error) {
+		return claim.Result{}, claim.Permanent(errors.New(strings.Repeat("e", 800)))
+	}).drain()
+	assert.NoError(t, w.client.Reset(t.Context(), hash, claim.ResetOptions{}))
 }
 
 func TestSidecarHolderIsToldWhenOurKeysAreLost(t *testing.T) {

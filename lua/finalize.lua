@@ -2,8 +2,9 @@
 --
 -- Keys: a receipt, the awaited fields, and under a target: that hash, its meta key and the keys of its tasks.
 -- Options:
---   close   the leases that end with this call, unless one of their changes has to come again
---   target  the stored settings of the hash that outputs are passed on to, as the caller has seen them
+--   withdrawn  the call only asks whether an earlier copy has run, and keeps any from running later
+--   close      the leases that end with this call, unless one of their changes has to come again
+--   target     the stored settings of the hash that outputs are passed on to, as the caller has seen them
 --   parent, target_marks  for children: the id of the caller's task there, and the names of the marks, if they are inline
 -- Returns: see reply_to_changes. It fails with HCTARGET if the target has another type or other settings.
 --#include context
@@ -22,6 +23,11 @@ local c = read_changes()
 
 local receipt = read_receipt()
 if receipt then return reply_to_changes(c, receipt.answered, receipt.unmade) end
+if options.withdrawn then
+  pass_maxmemory()
+  write_receipt({answered = 0})
+  return reply_to_changes(c, 0)
+end
 
 local function open_as_seen(seen)
   local its_tasks, kind = {}, redis.call('TYPE', TARGET).ok

@@ -11,6 +11,8 @@
 --#include read
 --#include page
 
+BUDGET = 1048576 -- Nothing that is read here goes over the link.
+
 local marks, members, parents = unpack(redis.call('HMGET', SETTINGS, 'marks', 'members', 'parents'))
 local has_children = (parents or '') ~= '' and redis.call('EXISTS', HASH) == 1
 

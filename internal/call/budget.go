@@ -15,18 +15,26 @@ const (
 	longestCall = time.Second
 )
 
-// Budget is how many bytes of entries one call may carry. It follows what the link has carried in time, since a
-// call that is too large for its timeout fails again and again. It is safe for concurrent use.
-type Budget struct{ bytes atomic.Int64 }
+// Budget is how many bytes of entries one call may carry each way. It follows what the link has carried in time, since a
+// call that is too large for its timeout fails again and again. One entry that is larger goes alone. It is safe for concurrent use.
+type Budget struct{ out, in atomic.Int64 }
 
-// Bytes is the present budget. One entry that is larger goes alone.
-func (b *Budget) Bytes() int { return int(cmp.Or(b.bytes.Load(), firstBytes)) }
+// ToSend is the budget of a request.
+func (b *Budget) ToSend() int { return int(cmp.Or(b.out.Load(), firstBytes)) }
 
-// Note follows each call, with the bytes that it has sent and received. Of two notes at once, one may be lost.
-func (b *Budget) Note(bytes int, took time.Duration) {
-	next := b.Bytes() / 2
+// ToReceive is that of a reply.
+func (b *Budget) ToReceive() int { return int(cmp.Or(b.in.Load(), firstBytes)) }
+
+// Note follows each call, with the bytes that it is known to have carried. Of two notes at once, one may be lost.
+func (b *Budget) Note(sent, received int, took time.Duration) {
+	b.out.Store(nextBudget(b.ToSend(), sent, took))
+	b.in.Store(nextBudget(b.ToReceive(), received, took))
+}
+
+func nextBudget(budget, carried int, took time.Duration) int64 {
+	next := budget / 2
 	if took < longestCall { // A link may allow short bursts, so one call shows no more than four times its size.
-		next = max(b.Bytes(), int(float64(bytes)*min(longestCall.Seconds()/max(took, 1).Seconds(), 4)))
+		next = max(budget, int(float64(carried)*min(longestCall.Seconds()/max(took, 1).Seconds(), 4)))
 	}
-	b.bytes.Store(int64(min(max(next, leastBytes), MostBytes)))
+	return int64(min(max(next, leastBytes), MostBytes))
 }

@@ -182,7 +182,7 @@ type batch struct {
 func (f *finalizer) sendAll(hash *store.Hash) {
 	pending := f.pendingFor(hash)
 	for pending.calls < mostFinalizeCalls {
-		b := pending.nextBatch(f.target.Load(), f.store.Budget.Bytes())
+		b := pending.nextBatch(f.target.Load(), f.store.Budget.ToSend())
 		if len(b.writes) == 0 {
 			break
 		}

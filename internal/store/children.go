@@ -18,7 +18,9 @@ func (h *Hash) AsParent() state.Parent {
 
 // OpenChildren opens the hash that the task splits into, to be read under its own stored settings.
 func (h *Hash) OpenChildren(ctx context.Context) (*Hash, error) {
-	children := New(h.store.Redis, h.store.Prefix, nil).Open(string(h.View().Rules.Split))
+	reader := New(h.store.Redis, h.store.Prefix, nil)
+	reader.Budget = h.store.Budget
+	children := reader.Open(string(h.View().Rules.Split))
 	d, err := children.Describe(ctx, false)
 	if err != nil {
 		return nil, err

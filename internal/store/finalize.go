@@ -22,6 +22,17 @@ type FinalizeRequest struct {
 	firstSent time.Time
 }
 
+// finalizeOptions are those of lua/finalize.lua.
+type finalizeOptions struct {
+	changeOptions
+	Sequence  int64      `json:"sequence"`
+	Withdrawn bool       `json:"withdrawn,omitempty"`
+	Close     []string   `json:"close,omitempty"`
+	Target    *Stored    `json:"target,omitempty"`
+	Parent    string     `json:"parent,omitempty"`
+	Marks     *[3]string `json:"target_marks,omitempty"`
+}
+
 var finalizeScript = call.Load("finalize")
 
 // Finalize makes a holder's changes. After an error, send the same request again.
@@ -29,17 +40,27 @@ func (h *Hash) Finalize(ctx context.Context, q *FinalizeRequest) (answers Answer
 	isResent := !q.firstSent.IsZero()
 	if !isResent {
 		q.receipt, q.firstSent = h.receipts.take(), time.Now()
+	} else if h.fitting(len(q.Changes), BatchSize, func(i int) int { return q.Changes[i].Size() }) < len(q.Changes) {
+		return h.withdraw(ctx, q) // The link may no longer carry it.
 	}
+	answers, err = h.finalize(ctx, q)
+	hasExpired := time.Since(q.firstSent) >= receiptLife(h.View().Rules)
+	if isResent && errors.Is(err, ErrGone) { // An earlier try may have ended the last entries of a matched hash.
+		keeps := func(c state.Change) bool { return c.Action != state.Delete }
+		if hasExpired && !slices.ContainsFunc(q.Changes, keeps) {
+			return Answers{Each: make([]Answer, len(q.Changes))}, nil
+		}
+		if answers, err = h.withdraw(ctx, q); err == nil && answers.Answered == 0 {
+			err = ErrGone
+		}
+	}
+	q.recognise(answers.Each, hasExpired)
+	return answers, err
+}
+
+func (h *Hash) finalize(ctx context.Context, q *FinalizeRequest) (answers Answers, err error) {
 	list, changes := listOf(q.Changes)
-	options := struct {
-		changeOptions
-		Sequence int64      `json:"sequence"`
-		Close    []string   `json:"close,omitempty"`
-		Target   *Stored    `json:"target,omitempty"`
-		Parent   string     `json:"parent,omitempty"`
-		Marks    *[3]string `json:"target_marks,omitempty"`
-	}{changeOptions: changes, Sequence: q.receipt.sequence, Close: q.Close}
-	keys := h.keys(q.receipt.kind, "awaited")
+	options, keys := finalizeOptions{changeOptions: changes, Sequence: q.receipt.sequence, Close: q.Close}, h.keys(q.receipt.kind, "awaited")
 	if t := q.Target; t != nil {
 		options.Target, options.Parent, keys = &t.Stored, h.AsParent().ID(), slices.Concat(keys, keysFor(h.store.Prefix, t.Hash.Name, t.Stored.Tasks()))
 		if !t.Rules.Sidecar {
@@ -52,13 +73,21 @@ func (h *Hash) Finalize(ctx context.Context, q *FinalizeRequest) (answers Answer
 			h.receipts.giveBack(q.receipt)
 		})
 	})
-	keeps := func(c state.Change) bool { return c.Action != state.Delete }
-	if isResent && errors.Is(err, ErrGone) && !slices.ContainsFunc(q.Changes, keeps) { // An earlier try has emptied a matched hash.
-		return Answers{Each: make([]Answer, len(q.Changes))}, nil
+	return answers, err
+}
+
+// withdraw gets the answers of an earlier try. If none has run, there are no answers, and none will run.
+func (h *Hash) withdraw(ctx context.Context, q *FinalizeRequest) (answers Answers, err error) {
+	v, fields := h.View(), make([]state.Change, len(q.Changes))
+	for i := range fields {
+		fields[i] = state.Change{Field: q.Changes[i].Field, Action: state.Ignore}
 	}
-	if isResent {
-		q.recognise(answers.Each, time.Since(q.firstSent) >= receiptLife(h.View().Rules))
-	}
+	list, changes := listOf(fields)
+	options := encode(finalizeOptions{changeOptions: changes, Sequence: q.receipt.sequence, Withdrawn: true})
+	err = h.send(ctx, v, request{script: finalizeScript, keys: h.keys(q.receipt.kind), options: options, list: list}, func(r *call.Reply) {
+		answers = h.readAnswers(v, r)
+		h.receipts.giveBack(q.receipt)
+	})
 	return answers, err
 }
 

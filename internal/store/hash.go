@@ -41,7 +41,7 @@ type Store struct {
 	Prefix  string
 	Replica *Replica // nil for an operating command
 	Fleet   *Fleet
-	Budget  call.Budget
+	Budget  *call.Budget
 
 	nodes  sync.Map
 	tasks  sync.Map              // what Put has last seen as Stored.TaskNames, for each hash that has any
@@ -50,7 +50,7 @@ type Store struct {
 
 // New does not touch Redis.
 func New(rdb redis.UniversalClient, prefix string, replica *Replica) *Store {
-	return &Store{Redis: rdb, Prefix: prefix, Replica: replica, Fleet: &Fleet{rdb: rdb, prefix: prefix}, router: call.Unwrap(rdb)}
+	return &Store{Redis: rdb, Prefix: prefix, Replica: replica, Fleet: &Fleet{rdb: rdb, prefix: prefix}, Budget: &call.Budget{}, router: call.Unwrap(rdb)}
 }
 
 // Timeout is how long a replica waits for a call's reply, after so many tries that failed. It grows, so
@@ -162,10 +162,12 @@ func (h *Hash) send(ctx context.Context, v *View, q request, read func(*call.Rep
 	if q.checked {
 		settings = v.ownSettings
 	}
-	args, size := append(make(call.Args, 0, 4+len(q.list)), settings, WakeChannel(s.Prefix, h.Name), s.Budget.Bytes(), q.options), 0
+	size := 0
 	for _, item := range q.list {
-		args, size = append(args, item), size+len(item)
+		size += len(item)
 	}
+	budget := max(s.Budget.ToReceive(), min(size, call.MostBytes)) // The script must read the values that it is sent to compare.
+	args := append(make(call.Args, 0, 4+len(q.list)), settings, WakeChannel(s.Prefix, h.Name), budget, q.options).Strings(q.list)
 	keys, began := slices.Concat(v.keys, q.keys), time.Now()
 
 	var reply *call.Reply
@@ -179,10 +181,10 @@ func (h *Hash) send(ctx context.Context, v *View, q request, read func(*call.Rep
 		reply, err = h.Node().finding.Run(ctx, q.script, keys, args, size)
 	}
 	if err != nil {
-		s.Budget.Note(0, time.Since(began))
+		s.Budget.Note(0, 0, time.Since(began))
 		return h.explain(err)
 	}
-	s.Budget.Note(size+reply.Size(), time.Since(began))
+	s.Budget.Note(size, reply.Size(), time.Since(began))
 	read(reply)
 	return h.explain(reply.Err())
 }
@@ -190,7 +192,7 @@ func (h *Hash) send(ctx context.Context, v *View, q request, read func(*call.Rep
 // fitting is how many of the first items go into one call, given each one's size.
 func (h *Hash) fitting(count, most int, size func(i int) int) int {
 	count = min(count, most)
-	for i, left := 0, h.store.Budget.Bytes(); i < count; i++ {
+	for i, left := 0, h.store.Budget.ToSend(); i < count; i++ {
 		if left -= size(i); left < 0 && i > 0 {
 			return i
 		}

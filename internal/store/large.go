@@ -35,7 +35,7 @@ func (h *Hash) readLarge(ctx context.Context, entries []state.Entry, rules *stat
 	if err != nil {
 		size = 0
 	}
-	h.store.Budget.Note(size, time.Since(began))
+	h.store.Budget.Note(0, size, time.Since(began))
 	for i, value := range values {
 		if unread[i].Text, _ = value.(string); len(unread[i].Text) != unread[i].Size {
 			return false
