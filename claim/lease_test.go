@@ -229,6 +229,25 @@ func TestOurKeysAreDeletedUnderAHandler(t *testing.T) {
 	assert.Greater(t, g.next(t).Fence, c.Fence)
 }
 
+func TestLeaseIsTakenOverThoughCallsFailNowAndThen(t *testing.T) {
+	w, g := newWorld(t), newGate()
+	w.put("a", `{"v":1}`)
+	link := redistest.NewProxy(t, w.server.Addr)
+	w.replicaOn(redistest.NewClient(t, link.Addr), claim.Config{}, g.handle).run()
+	g.next(t)
+	link.Silence()
+	queuetest.EndLeases(t, w.rdb, hash)
+
+	var looks atomic.Int32
+	rdb := w.clientWith(redistest.ScriptHook(func(cmd redis.Cmder, send func() error) error {
+		if isCall(cmd, `"spare_leases":`) && looks.Add(1)%5 == 1 {
+			return errLink
+		}
+		return send()
+	}))
+	assert.Equal(t, 1, w.replicaOn(rdb, claim.Config{Poll: forever}, succeed).drain().Done)
+}
+
 func TestResultWaitsForARestart(t *testing.T) {
 	inEachMode(t, func(t *testing.T, m mode) {
 		w := m.newWorld(t, "--appendonly", "yes", "--appendfsync", "always")

@@ -112,7 +112,7 @@ func (w *watch) hear(n news) {
 		w.lookAt = time.Time{}
 	}
 	if n.wasAway {
-		w.takeovers = time.Now().Add(afterOutage)
+		w.spareLeases(0)
 	}
 	w.mustJoin = w.mustJoin || n.fleetChanged
 	w.passes.hear(n.written, n.rescan || !w.named.add(n.fields.list), len(n.fields.list) > 0)
@@ -195,8 +195,15 @@ func (w *watch) afterStep(err error) (pause time.Duration) {
 		defer w.mu.Unlock()
 		return max(pause, time.Duration(len(w.watches))*brokenPause)
 	}
-	w.takeovers = time.Now().Add(pause + afterOutage)
+	w.spareLeases(pause)
 	return pause
+}
+
+// spareLeases puts off takeovers until a while after this pause. Calls that fail only now and then must not do that for ever.
+func (w *watch) spareLeases(pause time.Duration) {
+	if w.failures > 1 || time.Since(w.takeovers) > afterOutage {
+		w.takeovers = time.Now().Add(pause + afterOutage)
+	}
 }
 
 // isGone reports whether the hash is a matched one that was empty when it was last seen, with nothing held.
