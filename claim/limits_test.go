@@ -142,6 +142,19 @@ func TestOneReplicaMakesRoomForAnEntryThatMustRunAlone(t *testing.T) {
 	assert.Equal(t, 3, g.next(t).Attempt)
 }
 
+func TestEntriesThatMustRunAloneAreSharedAmongTheReplicas(t *testing.T) {
+	w, g := newWorld(t), newGate()
+	for field := range w.fill(hash, 4, `{"Id":%d}`) {
+		w.rdb.HSet(t.Context(), "locked_status:{orders}", ":"+field, `{"since":1,"state":"pending","attempts":2,"lost":2}`)
+	}
+	for range 3 {
+		r := w.replica(claim.Config{}, g.handle).run()
+		g.next(t)
+		assert.Contains(t, r.log.String(), "runs alone")
+	}
+	assert.Empty(t, g)
+}
+
 func TestClosingPassThatMissedEntriesIsRepeated(t *testing.T) {
 	w := newWorld(t)
 	w.fill(hash, 600, `{"Id":%d}`)

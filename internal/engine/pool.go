@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"log/slog"
 	"slices"
 	"sync"
 	"time"
@@ -79,8 +80,8 @@ func (p *pool) Add(tasks []task, horizon time.Duration) {
 		t := &tasks[i]
 		if t.startBy, p.waiting = startBy, append(p.waiting, t); t.alone {
 			p.alone++
-			p.reporter.log.Warn("the entry has lost its lease twice, so it runs alone; this replica claims nothing until then",
-				"hash", t.hash().Name, "field", shortField(t.jobs[0].field))
+			p.reporter.errors.write(slog.LevelWarn, "the entry has lost its lease twice, so it runs alone; this replica claims nothing until then",
+				t.hash().Name, t.jobs[0].field, "")
 		}
 	}
 	p.pace.memory = 2 * horizon
@@ -197,7 +198,8 @@ func (p *pool) finish(jobs []*job) {
 	}
 }
 
-// Run gives back tasks that wait too long, so that slow handlers keep no entries from other replicas. It ends with ctx.
+// Run gives back tasks that wait too long, so that slow handlers keep no entries from other replicas. Of those that
+// must run alone it keeps one. It ends with ctx.
 func (p *pool) Run(ctx context.Context) {
 	ticks := time.NewTicker(poolTick)
 	defer ticks.Stop()
@@ -205,7 +207,7 @@ func (p *pool) Run(ctx context.Context) {
 		select {
 		case now := <-ticks.C:
 			p.release(func(t *task, place int) bool {
-				return !t.alone && (place >= p.workers-len(p.running) || p.alone > 0) && now.After(t.startBy)
+				return (!t.alone || p.alone > 1) && (place >= p.workers-len(p.running) || p.alone > 0) && now.After(t.startBy)
 			})
 		case <-ctx.Done():
 			return
