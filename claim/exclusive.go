@@ -15,7 +15,7 @@ import (
 // lockTaker gives the engine.Config.TryLock of an exclusive replica.
 func lockTaker(s *store.Store, locker *lock.Locker) func(context.Context, string) (engine.Lock, error) {
 	return func(ctx context.Context, hash string) (engine.Lock, error) {
-		ctx, cancel := context.WithTimeout(ctx, min(s.Timeout(0), nodes.CallTimeout))
+		ctx, cancel := context.WithTimeout(ctx, nodes.CallTimeout)
 		defer cancel()
 		held, err := locker.Try(ctx, hash)
 		switch {

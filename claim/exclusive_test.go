@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/hashclaim/hashclaim/claim"
 	"github.com/hashclaim/hashclaim/internal/testkit/await"
+	"github.com/hashclaim/hashclaim/internal/testkit/redistest"
 	"github.com/hashclaim/hashclaim/lock"
 	"github.com/hashclaim/hashclaim/model"
 )
@@ -77,6 +79,19 @@ func TestLosingTheLockCancelsThePass(t *testing.T) {
 
 	w.rdb.Del(t.Context(), "lock:orders")
 	assert.Equal(t, 2, g.next(t).Attempt)
+}
+
+func TestLockIsTakenThoughThatTakesAThirdOfTheLease(t *testing.T) {
+	const lease = keptLease
+	w := newWorld(t)
+	w.put("a", `{"v":1}`)
+	rdb := w.clientWith(redistest.ScriptHook(func(cmd redis.Cmder, send func() error) error {
+		if cmd.Name() == "evalsha" && isCall(cmd, "lock_fence") {
+			time.Sleep(lease/3 + lease/60) // as a slow link would
+		}
+		return send()
+	}))
+	assert.Equal(t, 1, w.replicaOn(rdb, claim.Config{Exclusive: true, Lease: lease}, succeed).drain().Done)
 }
 
 func TestDeniedLockIsAnErrorAtStartup(t *testing.T) {
