@@ -10,11 +10,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/hashclaim/hashclaim/claim"
 	"github.com/hashclaim/hashclaim/internal/testkit/await"
+	"github.com/hashclaim/hashclaim/internal/testkit/redistest"
 	"github.com/hashclaim/hashclaim/model"
 )
 
@@ -199,6 +201,29 @@ func TestErrorsOfOneCauseAreLoggedAFewTimesAndThenCounted(t *testing.T) {
 		}
 	}
 	assert.Equal(t, 49-5, counted)
+}
+
+func TestPauseThatATrialAsksForHoldsThoughACallFails(t *testing.T) {
+	w := newWorld(t)
+	w.fill(hash, 5, `{"Id":%d}`)
+	var hasFailed atomic.Bool
+	var trials atomic.Int32
+	rdb := w.clientWith(redistest.ScriptHook(func(cmd redis.Cmder, send func() error) error {
+		if isCall(cmd, `"event":"failed"`) && hasFailed.CompareAndSwap(false, true) {
+			return errLink
+		}
+		return send()
+	}))
+	isOpen := func() bool { return w.rdb.Exists(t.Context(), "locked_breakers:{orders}").Val() == 1 }
+	w.replicaOn(rdb, claim.Config{Breaker: 2, Workers: 1, Backoff: time.Millisecond}, func(context.Context, model.Entry) (claim.Result, error) {
+		if !isOpen() {
+			return claim.Result{}, errDown
+		}
+		trials.Add(1)
+		return claim.Result{}, claim.RetryAfter(forever, errDown)
+	}).run()
+	await.Until(t, "the trial's verdict", func() bool { return strings.Contains(w.stored("locked_breakers:{orders}")[""], `"trials":1`) })
+	assert.EqualValues(t, 1, trials.Load())
 }
 
 func TestOperatorCanCloseTheBreaker(t *testing.T) {

@@ -16,6 +16,8 @@ import (
 const (
 	// longestTrialPause has work back within ten seconds of an outage's end.
 	longestTrialPause = 8 * time.Second
+	// longestTelling is how long a worker tries to tell Redis of a breaker's event.
+	longestTelling = 5 * time.Second
 	// mostScopes bounds the hashes and groups whose failures are being counted.
 	mostScopes = 10_000
 )
@@ -188,7 +190,7 @@ func (b *breakers) opens(s scope, name string, failure state.Outcome) (opened bo
 	if f.names[name] = true; len(f.names) < b.threshold {
 		return false
 	}
-	f.names, f.openedAt = map[string]bool{}, time.Now().Add(b.store.Timeout(0))
+	f.names, f.openedAt = map[string]bool{}, time.Now().Add(longestTelling)
 	b.mu.Unlock()
 	opened = b.tell(s, store.KeepsFailing, failure)
 	b.mu.Lock()
@@ -205,15 +207,18 @@ func putOff(jobs []*job, spendsAttempt bool) {
 	}
 }
 
-// tell reports whether the event has opened or closed the breaker. If Redis does not hear of it,
-// more failures or the next trial make up for that.
-func (b *breakers) tell(s scope, event store.BreakerEvent, failure state.Outcome) bool {
-	ctx, cancel := context.WithTimeout(b.calls, b.store.Timeout(0))
+// tell reports whether the event has opened or closed the breaker. If Redis does not hear of it
+// soon, more failures or the next trial make up for that.
+func (b *breakers) tell(s scope, event store.BreakerEvent, failure state.Outcome) (changed bool) {
+	ctx, cancel := context.WithTimeout(b.calls, longestTelling)
 	defer cancel()
 	verdict := store.Verdict{Scope: s.group, Event: event, FirstMS: b.pauses.First.Milliseconds(), MostMS: b.pauses.Max.Milliseconds(), AfterMS: failure.After.Milliseconds()}
 	if failure.Err != nil {
 		verdict.Error = state.ErrorText(failure.Err)
 	}
-	changed, _ := s.hash.TellBreaker(ctx, verdict)
+	_ = b.store.Persist(ctx, b.reporter, s.hash.Name, func(ctx context.Context, _ int) (err error) {
+		changed, err = s.hash.TellBreaker(ctx, verdict)
+		return err
+	})
 	return changed
 }
