@@ -148,6 +148,7 @@ func TestLostReplyToTheLastOutcomeIsNoLossThoughRetentionHasEmptiedTheHash(t *te
 }
 
 func TestOutcomesAreSentInSmallerCallsOnceTheLinkHasTurnedSlow(t *testing.T) {
+	t.Parallel()
 	for name, arrives := range map[string]bool{"the call is lost": false, "its reply is lost": true} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
