@@ -27,10 +27,11 @@ const (
 
 // write is something to store for a job.
 type write struct {
-	job  *job
-	kind writeKind
-	at   int64         // the time for its marks
-	made chan struct{} // if not nil, it is closed once the write is stored
+	job     *job
+	kind    writeKind
+	inDoubt bool          // see store.FinalizeRequest
+	at      int64         // the time for its marks
+	made    chan struct{} // if not nil, it is closed once the write is stored
 }
 
 type writeKind int
@@ -217,6 +218,7 @@ func (p *pendingWrites) nextBatch(target *store.Target, budget int) *batch {
 			return false
 		}
 		b.writes, b.effects, b.request.Changes = append(b.writes, w), append(b.effects, effect), append(b.request.Changes, change)
+		b.request.InDoubt = b.request.InDoubt || w.inDoubt
 		outcomes := b.leases[w.job.lease]
 		if w.kind == writeOutcome {
 			outcomes++
@@ -310,6 +312,7 @@ func (f *finalizer) takeAnswers(b *batch, answers store.Answers, err error) (aga
 		switch {
 		case w.kind != writeOutcome && j.letGo.Load():
 		case err == nil && i >= len(answers.Each):
+			w.inDoubt = b.request.InDoubt
 			again = append(again, w)
 		case answer.Obstacle == store.Changed:
 			f.observe(j, answer.Entry, answers.Now)

@@ -18,6 +18,9 @@ type FinalizeRequest struct {
 	// Target is nil unless some change's output was checked against it.
 	Target *Target
 
+	// InDoubt says that an earlier try may have made these changes, though no receipt shows it. Finalize sets it, and
+	// a request with changes that got no answer takes it over.
+	InDoubt   bool
 	receipt   receipt
 	firstSent time.Time
 }
@@ -40,21 +43,25 @@ func (h *Hash) Finalize(ctx context.Context, q *FinalizeRequest) (answers Answer
 	isResent := !q.firstSent.IsZero()
 	if !isResent {
 		q.receipt, q.firstSent = h.receipts.take(), time.Now()
-	} else if h.fitting(len(q.Changes), BatchSize, func(i int) int { return q.Changes[i].Size() }) < len(q.Changes) {
-		return h.withdraw(ctx, q) // The link may no longer carry it.
 	}
-	answers, err = h.finalize(ctx, q)
-	hasExpired := time.Since(q.firstSent) >= receiptLife(h.View().Rules)
-	if isResent && errors.Is(err, ErrGone) { // An earlier try may have ended the last entries of a matched hash.
-		keeps := func(c state.Change) bool { return c.Action != state.Delete }
-		if hasExpired && !slices.ContainsFunc(q.Changes, keeps) {
-			return Answers{Each: make([]Answer, len(q.Changes))}, nil
-		}
-		if answers, err = h.withdraw(ctx, q); err == nil && answers.Answered == 0 {
-			err = ErrGone
-		}
+	if isResent && h.fitting(len(q.Changes), BatchSize, func(i int) int { return q.Changes[i].Size() }) < len(q.Changes) {
+		answers, err = h.withdraw(ctx, q) // The link may no longer carry it.
+	} else {
+		answers, err = h.finalize(ctx, q)
 	}
-	q.recognise(answers.Each, hasExpired)
+	q.InDoubt = q.InDoubt || isResent && time.Since(q.firstSent) >= receiptLife(h.View().Rules)
+	q.recognise(answers.Each)
+	if !errors.Is(err, ErrGone) {
+		return answers, err
+	}
+
+	// An earlier try may have ended the last entries of a matched hash.
+	if keeps := func(c state.Change) bool { return c.Action != state.Delete }; q.InDoubt && !slices.ContainsFunc(q.Changes, keeps) {
+		return Answers{Each: make([]Answer, len(q.Changes))}, nil
+	}
+	if answers, err = h.withdraw(ctx, q); err == nil && answers.Answered == 0 {
+		err = ErrGone
+	}
 	return answers, err
 }
 
@@ -93,9 +100,9 @@ func (h *Hash) withdraw(ctx context.Context, q *FinalizeRequest) (answers Answer
 
 // recognise finds the outcomes that an earlier try has stored, though its receipt is gone. A missing
 // field does not show who deleted it, so that counts only if the receipt must have expired.
-func (q *FinalizeRequest) recognise(answers []Answer, expired bool) {
+func (q *FinalizeRequest) recognise(answers []Answer) {
 	for i, answer := range answers {
-		if c := &q.Changes[i]; answer.Obstacle == Refused && (expired || c.Record != nil) && c.IsMade(answer.Entry) {
+		if c := &q.Changes[i]; answer.Obstacle == Refused && (q.InDoubt || c.Record != nil) && c.IsMade(answer.Entry) {
 			answers[i] = Answer{}
 		}
 	}
