@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/hashclaim/hashclaim/claim"
 	"github.com/hashclaim/hashclaim/internal/testkit/await"
+	"github.com/hashclaim/hashclaim/internal/testkit/queuetest"
 	"github.com/hashclaim/hashclaim/internal/testkit/redistest"
 	"github.com/hashclaim/hashclaim/model"
 )
@@ -181,6 +183,26 @@ func TestOutcomesAreSentInSmallerCallsOnceTheLinkHasTurnedSlow(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestClaimThatTheLinkNoLongerCarriesEndsWithItsLease(t *testing.T) {
+	w := newWorld(t)
+	w.fill(hash, 4, `{"v":"%025000d"}`)
+	var lease atomic.Pointer[string]
+	rdb := w.clientWith(redistest.ScriptHook(func(cmd redis.Cmder, send func() error) error {
+		err := send()
+		if !isCall(cmd, claimCall) || len(fmt.Sprint(cmd.(*redis.Cmd).Val())) < 90_000 {
+			return err
+		}
+		its := regexp.MustCompile(`"lease":"[^"]+"`).FindString(fmt.Sprint(cmd.Args()...))
+		if lease.CompareAndSwap(nil, &its); *lease.Load() != its {
+			return err
+		}
+		queuetest.EndLeases(t, w.rdb, hash)
+		time.Sleep(time.Second) // as until a timeout
+		return os.ErrDeadlineExceeded
+	}))
+	assert.Equal(t, 4, w.replicaOn(rdb, claim.Config{Poll: forever}, succeed).drain().Done)
 }
 
 // hooked is a client that hands the first script call of a kind to hook, and sends the others as they are.

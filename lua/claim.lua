@@ -43,6 +43,8 @@ local function answer_again(claim)
       if before then values[i] = before else table.insert(claim.unmarked, i) end
     end
   end
+  -- A reply that the link no longer carries must not hold up the caller once its entries are free for a takeover.
+  if spent > BUDGET and tonumber(redis.call('ZSCORE', task.leases, options.lease) or 0) <= now then fields, values = {}, {} end
   claim.repeated = true
   return answer(claim, fields, values)
 end
