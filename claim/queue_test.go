@@ -121,6 +121,14 @@ func TestBacklogIsNeverZeroWhileWorkIsKnown(t *testing.T) {
 		w.put("new", `{}`)
 		assert.Equal(t, claim.Status{Hash: hash, Total: 5001, Done: 5000, Pending: 1}, w.figures().Status)
 	})
+	t.Run("a put in place of an entry that waited, with no replica", func(t *testing.T) {
+		w := newWorld(t)
+		w.settle("waits:1")
+		w.rdb.HDel(t.Context(), hash, "waits:1")
+		_, err := w.client.Put(t.Context(), hash, "new", []byte(`{}`))
+		require.NoError(t, err)
+		assert.Equal(t, claim.Status{Hash: hash, Total: 1, Pending: 1}, w.figures().Status)
+	})
 	t.Run("sidecar text, after a drain has emptied the hash", func(t *testing.T) {
 		w := newSidecarWorld(t)
 		w.put("a", "text")
