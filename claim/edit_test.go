@@ -178,6 +178,28 @@ func TestOperatorLosesARace(t *testing.T) {
 	})
 }
 
+func TestOperatorDoesNotTakeAReplicasRunForItsOwnChange(t *testing.T) {
+	withEitherMarks(t, func(t *testing.T, w *world) {
+		w.settle("refused:1")
+		postpone := func(context.Context, model.Entry) (claim.Result, error) {
+			return claim.Result{}, claim.RetryAfter(forever, errors.New("later"))
+		}
+		report, err := w.operator(claim.ClientConfig{}, beforeWrite(`"moves":`, func() {
+			w.put("refused:1", `{"v":2}`)
+			require.NoError(t, w.replica(claim.Config{Limit: 1}, postpone).Run(t.Context()))
+		})).Retry(t.Context(), hash, claim.RetryOptions{Fields: []string{"refused:1"}})
+		require.NoError(t, err)
+		assert.Equal(t, []claim.Left{leftAlone(claim.LeftChanged, "refused:1")}, report.Left)
+
+		report, err = w.operator(claim.ClientConfig{}, beforeWrite("skipped", func() {
+			w.put("refused:1", `{"v":3}`)
+			w.replica(claim.Config{}, succeed).drain()
+		})).Skip(t.Context(), hash, claim.SkipOptions{Fields: []string{"refused:1"}})
+		require.NoError(t, err)
+		assert.Equal(t, []claim.Left{leftAlone(claim.LeftChanged, "refused:1")}, report.Left)
+	})
+}
+
 func TestOperatorsResentCallCountsOnce(t *testing.T) {
 	withEitherMarks(t, func(t *testing.T, w *world) {
 		w.settle("refused:1", "refused:2")

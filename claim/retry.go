@@ -45,7 +45,7 @@ func (h *openHash) retry(ctx context.Context, options RetryOptions) (Report, err
 	hasError, isNamed := causes.Matcher(options.Error), len(options.Fields) > 0
 	planned, parents := 0, []string(nil)
 	e := edit{hash: h, achieved: func(s *state.Status) bool {
-		return s.Open() || s.HasChildren() && !s.IsCancelled() && !s.History.Incomplete // Such a parent goes on by itself.
+		return s.Open() && !s.WaitsAfterError() || s.HasChildren() && !s.IsCancelled() && !s.History.Incomplete // Such a parent goes on by itself.
 	}}
 	e.plan = func(s *state.Status) (state.Change, Reason) {
 		switch {
@@ -102,7 +102,7 @@ func (c *Client) Skip(ctx context.Context, hash string, options SkipOptions) (Re
 	if err != nil {
 		return Report{}, err
 	}
-	e := edit{hash: h, adopts: true, achieved: (*state.Status).Finished}
+	e := edit{hash: h, adopts: true, achieved: func(s *state.Status) bool { return s.Finished() && s.History.Skipped }}
 	e.plan = func(s *state.Status) (state.Change, Reason) {
 		if s.Finished() {
 			return state.Change{}, LeftDone
