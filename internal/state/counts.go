@@ -58,12 +58,12 @@ func (c Counts) Leased() int { return c[recordClaimed] }
 func (r *Rules) Tally(counts Counts, length, queued, overdue int) Tally {
 	tally, deleted := Tally{model.Pending: length}, max(counts.Total()+queued-length, 0)
 	overdue = max(overdue-counts[recordUnread]-counts[recordSplit], 0) // The first are pending anyway, and a look at children is no run.
-	known := min(queued+counts[recordUnread]+overdue, length)          // to be pending, so records of deleted fields must not take their place
+	known := queued + counts[recordUnread]                             // to be pending, so records of deleted fields must not take their place
 	for _, kind := range recordStates {
 		count := counts[kind.record]
 		if kind.record != recordClaimed && kind.record != recordSplit {
 			moved := min(overdue, count)
-			count, overdue = count-moved, overdue-moved
+			count, overdue, known = count-moved, overdue-moved, known+moved
 		}
 		if kind.state != model.Waiting && kind.state != model.Claimed {
 			gone := min(deleted, count)
@@ -73,7 +73,7 @@ func (r *Rules) Tally(counts Counts, length, queued, overdue int) Tally {
 		if state == model.Done && r.HasRounds() {
 			state = model.Waiting
 		}
-		count = min(count, tally[model.Pending]-known)
+		count = min(count, max(tally[model.Pending]-known, 0))
 		tally[state], tally[model.Pending] = tally[state]+count, tally[model.Pending]-count
 	}
 	return tally
