@@ -79,11 +79,14 @@ func TestDrainOfAPausedHashWaitsForAnOverwriteOnItsLastPage(t *testing.T) {
 	w.replica(claim.Config{}, succeed).drain()
 	_, err := w.client.Pause(t.Context(), hash)
 	require.NoError(t, err)
-	var last string
-	for fields := w.rdb.HScan(t.Context(), hash, 0, "", 100).Iterator(); fields.Next(t.Context()); fields.Next(t.Context()) {
-		last = fields.Val()
+	var fieldsAndValues []string
+	for cursor := uint64(0); cursor != 0 || fieldsAndValues == nil; {
+		var page []string
+		page, cursor, err = w.rdb.HScan(t.Context(), hash, cursor, "", 100).Result()
+		require.NoError(t, err)
+		fieldsAndValues = append(fieldsAndValues, page...)
 	}
-	w.put(last, `{"Id":"new"}`)
+	w.put(fieldsAndValues[len(fieldsAndValues)-2], `{"Id":"new"}`)
 
 	resume := afterReply(`"queued":1`, func() {
 		_, err := w.client.Resume(t.Context(), hash)
