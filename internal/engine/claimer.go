@@ -105,6 +105,18 @@ func (c *claimer) Queued(hash *store.Hash, entries int) {
 	c.change(hash, func(h *source) { h.queued, h.heard, h.nextAt = entries, h.heard+1, time.Time{} })
 }
 
+// Started says that a job's handler is about to run. The last that the limit allows ends the claims.
+func (c *claimer) Started(j *job) {
+	if c.limit == nil {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.limit.start(j.lease.hash.Name, j.field) {
+		c.stopClaims()
+	}
+}
+
 // Settled says that outcomes are stored, or lost.
 func (c *claimer) Settled(s settlement) {
 	c.change(s.lease.hash, func(h *source) {
@@ -114,9 +126,6 @@ func (c *claimer) Settled(s settlement) {
 		}
 		if s.isLast {
 			delete(c.leases, s.lease)
-		}
-		if len(c.leases) == 0 && c.limit.left() <= 0 {
-			c.stopClaims()
 		}
 		if s.requeued > 0 || s.lease.freesPlaces {
 			h.queued, h.heard, h.nextAt = h.queued+s.requeued, h.heard+1, time.Time{}

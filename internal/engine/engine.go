@@ -108,7 +108,7 @@ func New(ctx context.Context, config *Config) *Engine {
 	e.locks = &locks{Engine: e, turns: map[string]*lockTurn{}}
 	e.pool = newPool(ctx, config, e.breakers, e.finalizer, e.Reporter)
 	e.claimer = newClaimer(e)
-	e.pool.onRoom = e.claimer.dispatch
+	e.pool.onRoom, e.pool.onStart = e.claimer.dispatch, e.claimer.Started
 	e.finalizer.onSettled = func(s settlement) {
 		if s.isLast {
 			e.renewer.Remove(s.lease)

@@ -54,6 +54,7 @@ type pool struct {
 	finisher finisher
 	reporter *Reporter
 	onRoom   func()
+	onStart  func(*job)
 
 	mu             sync.Mutex
 	waiting        []*task
@@ -67,7 +68,7 @@ type pool struct {
 func newPool(stopping context.Context, config *Config, breakers *breakers, finisher finisher, reporter *Reporter) *pool {
 	return &pool{
 		stopping: stopping, workers: config.Workers, runner: config.Runner, store: config.Store, breakers: breakers,
-		finisher: finisher, reporter: reporter, running: map[*task]struct{}{}, signalAt: -1,
+		finisher: finisher, reporter: reporter, onStart: func(*job) {}, running: map[*task]struct{}{}, signalAt: -1,
 	}
 }
 
@@ -156,6 +157,7 @@ func (p *pool) handle(t *task) {
 	for _, j := range jobs {
 		event := j.event(Started)
 		event.Waited = time.Duration(j.lease.claimedAt-j.claim.PendingSince())*time.Millisecond + t.startedAt.Sub(j.lease.began)
+		p.onStart(j)
 		p.reporter.report(event)
 	}
 	if len(t.jobs) > 1 {
