@@ -85,22 +85,24 @@ func (h *Hash) Scan(ctx context.Context, q ScanRequest, goOn func(*Summary) bool
 
 // askForPage returns at once, with a function that waits for the page.
 func (h *Hash) askForPage(ctx context.Context, q ScanRequest) func() (Page, error) {
-	read := sync.OnceValues(func() (Page, error) {
-		return h.readPage(ctx, func(v *View) request {
-			return request{script: scanScript, keys: h.keys("scanning"), options: encode(struct {
-				ScanRequest
-				Longest int64     `json:"longest,omitempty"`
-				Queue   *queueing `json:"queue,omitempty"`
-			}{q, h.longest.Load(), queueingUnder(v.Rules)})}
-		})
-	})
+	read := sync.OnceValues(func() (Page, error) { return h.scanPage(ctx, q) })
 	go func() { _, _ = read() }()
 	return read
 }
 
+func (h *Hash) scanPage(ctx context.Context, q ScanRequest) (Page, error) {
+	return h.readPage(ctx, func(v *View) request {
+		return request{script: scanScript, keys: h.keys("scanning"), options: encode(struct {
+			ScanRequest
+			Longest int64     `json:"longest,omitempty"`
+			Queue   *queueing `json:"queue,omitempty"`
+		}{q, h.longest.Load(), queueingUnder(v.Rules)})}
+	})
+}
+
 // ScanPage reads a single page.
 func (h *Hash) ScanPage(ctx context.Context, q ScanRequest) (Page, error) {
-	return h.withEntries(h.askForPage(ctx, q)())
+	return h.withEntries(h.scanPage(ctx, q))
 }
 
 // Pages reads every entry that is in the hash from the scan's start to its end, in bounded memory. It writes nothing.
