@@ -20,12 +20,6 @@ import (
 	"github.com/hashclaim/hashclaim/model"
 )
 
-func (w *world) clientWith(hook redis.Hook) *redis.Client {
-	rdb := w.server.Client()
-	rdb.AddHook(hook)
-	return rdb
-}
-
 // afterReply is a hook that calls then once, before the first reply with this text is delivered.
 func afterReply(text string, then func()) redistest.ScriptHook {
 	var isUsed atomic.Bool

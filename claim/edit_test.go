@@ -32,11 +32,7 @@ func withEitherMarks(t *testing.T, test func(*testing.T, *world)) {
 // operator knows nothing of the replicas' settings, unless config says so.
 func (w *world) operator(config claim.ClientConfig, hooks ...redis.Hook) *claim.Client {
 	w.Helper()
-	rdb := w.server.Client()
-	for _, hook := range hooks {
-		rdb.AddHook(hook)
-	}
-	client, err := claim.NewClient(rdb, config)
+	client, err := claim.NewClient(w.clientWith(hooks...), config)
 	require.NoError(w, err)
 	return client
 }

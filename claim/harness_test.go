@@ -94,6 +94,14 @@ func (w *world) put(field, value string) {
 	require.NoError(w, w.rdb.HSet(w.Context(), hash, field, value).Err())
 }
 
+func (w *world) clientWith(hooks ...redis.Hook) *redis.Client {
+	rdb := w.server.Client()
+	for _, hook := range hooks {
+		rdb.AddHook(hook)
+	}
+	return rdb
+}
+
 // fill writes n entries, in the fields "0" and up.
 func (w *world) fill(key string, n int, format string) map[string]string {
 	w.Helper()

@@ -72,9 +72,7 @@ func TestWorkGoesOnOverALinkThatCannotCarryAMebibyteInTime(t *testing.T) {
 		}, claim.LoadOptions{})
 		require.NoError(t, err)
 
-		rdb := w.server.Client()
-		rdb.AddHook(slowLink)
-		assert.Equal(t, entries, w.replicaOn(rdb, claim.Config{Workers: entries}, succeed).drain().Done)
+		assert.Equal(t, entries, w.replicaOn(w.clientWith(slowLink), claim.Config{Workers: entries}, succeed).drain().Done)
 		status, err := client.Status(t.Context(), hash)
 		require.NoError(t, err)
 		assert.Equal(t, entries, status.Done)

@@ -44,11 +44,7 @@ func (w *world) load(options claim.LoadOptions, pairs ...string) claim.LoadSumma
 }
 
 func (w *world) hookedClient(hook redistest.ScriptHook) *claim.Client {
-	rdb := w.server.Client()
-	rdb.AddHook(hook)
-	client, err := claim.NewClient(rdb, claim.ClientConfig{})
-	require.NoError(w, err)
-	return client
+	return w.operator(claim.ClientConfig{}, hook)
 }
 
 func TestLoadingAgainKeepsResults(t *testing.T) {

@@ -121,14 +121,19 @@ func TestClaimThatIsSentAgainWithoutItsReceiptStrandsNoEntry(t *testing.T) {
 	assert.Equal(t, 2, w.replicaOn(rdb, claim.Config{Workers: 1, Lease: 2 * shortLease, Poll: forever}, succeed).drain().Done)
 }
 
+// losingReplyOnceOurKeysGo is a client that holds the reply to its first outcome until the hash has no keys of ours, and then loses it.
+func (w *world) losingReplyOnceOurKeysGo() *redis.Client {
+	return w.hooked(finalizeCall, func(send func() error) error {
+		err := send()
+		await.Until(w, "our keys to go", func() bool { return err != nil || w.rdb.Exists(w.Context(), "locked_meta:{orders}").Val() == 0 })
+		return cmp.Or(err, errLink)
+	})
+}
+
 func TestLostReplyToTheLastDeleteOfAMatchedHashIsNoLoss(t *testing.T) {
 	w := newWorld(t)
 	w.put("a", `{"v":1}`)
-	rdb := w.hooked(finalizeCall, func(send func() error) error {
-		err := send()
-		await.Until(t, "our keys to go", func() bool { return err != nil || w.rdb.Exists(t.Context(), "locked_meta:{orders}").Val() == 0 })
-		return cmp.Or(err, errLink)
-	})
+	rdb := w.losingReplyOnceOurKeysGo()
 	config := matching("ord*")
 	config.OnDone = claim.OnDoneDelete
 	summary := w.replicaOn(rdb, config, succeed).drain()
@@ -140,11 +145,7 @@ func TestLostReplyToTheLastOutcomeIsNoLossThoughRetentionHasEmptiedTheHash(t *te
 	w.put("a", `{"v":1}`)
 	config := matching("ord*")
 	config.KeepDone = time.Millisecond
-	rdb := w.hooked(finalizeCall, func(send func() error) error {
-		err := send()
-		await.Until(t, "our keys to go", func() bool { return err != nil || w.rdb.Exists(t.Context(), "locked_meta:{orders}").Val() == 0 })
-		return cmp.Or(err, errLink)
-	})
+	rdb := w.losingReplyOnceOurKeysGo()
 	summary := w.replicaOn(rdb, config, succeed).drain()
 	assert.Equal(t, [2]int{1, 0}, [2]int{summary.Done, summary.Lost})
 }
